@@ -1,0 +1,65 @@
+"""A file cannot say NCHW, so such an operator is written as NHWC between two transposes."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lucilite.models.element_type import ElementType
+from lucilite.models.graph import Operator, Shape, Subgraph, Tensor
+
+OPERATORS_WITH_DATA_FORMAT = ("DEPTH_TO_SPACE", "SPACE_TO_DEPTH")
+_TO_NHWC = (0, 2, 3, 1)
+_TO_NCHW = (0, 3, 1, 2)
+
+
+def without_channels_first(subgraph: Subgraph) -> Subgraph:
+    """The same computation with no `data_format` option. Tensors keep their indices."""
+    rewriter = _Rewriter(subgraph)
+    for operator in subgraph.operators:
+        rewriter.add(operator)
+    return replace(subgraph, tensors=tuple(rewriter.tensors), operators=tuple(rewriter.operators))
+
+
+class _Rewriter:
+    def __init__(self, subgraph: Subgraph) -> None:
+        self.tensors = list(subgraph.tensors)
+        self.operators: list[Operator] = []
+
+    def add(self, operator: Operator) -> None:
+        options = dict(operator.options)
+        data_format = options.pop("data_format", "NHWC")
+        plain = replace(operator, options=options)
+        if data_format == "NHWC" or operator.inputs[0] is None:
+            self.operators.append(plain)
+            return
+        source, result = self._with_rank_four(operator.inputs[0]), operator.outputs[0]
+        inner_source, inner_result = self._nhwc_twin(source), self._nhwc_twin(result)
+        self._apply("TRANSPOSE", source, _TO_NHWC, inner_source)
+        self.operators.append(replace(plain, inputs=(inner_source,), outputs=(inner_result,)))
+        self._apply("TRANSPOSE", inner_result, _TO_NCHW, result)
+
+    def _with_rank_four(self, index: int) -> int:
+        tensor = self.tensors[index]
+        if len(tensor.shape) >= 4 or not tensor.has_rank:
+            return index
+        for _ in range(4 - len(tensor.shape)):
+            extended = self._twin(index, "extended", (1, *self.tensors[index].shape))
+            self._apply("EXPAND_DIMS", index, (0,), extended)
+            index = extended
+        return index
+
+    def _nhwc_twin(self, index: int) -> int:
+        shape = self.tensors[index].shape
+        return self._twin(index, "nhwc", tuple(shape[i] for i in _TO_NHWC if len(shape) == 4))
+
+    def _twin(self, index: int, suffix: str, shape: Shape) -> int:
+        like = self.tensors[index]
+        name = f"{like.name}/{suffix}"
+        self.tensors.append(Tensor(name, like.type, shape, None, like.quantization))
+        return len(self.tensors) - 1
+
+    def _apply(self, name: str, source: int, argument: tuple[int, ...], result: int) -> None:
+        values = np.array(argument, np.int32)
+        label = f"{self.tensors[result].name}/axes"
+        self.tensors.append(Tensor(label, ElementType.INT32, values.shape, values))
+        self.operators.append(Operator(name, (source, len(self.tensors) - 1), (result,)))

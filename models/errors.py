@@ -1,0 +1,13 @@
+"""The root of lucilite's errors, and those about a model file."""
+
+
+class LuciliteError(Exception):
+    """Base of every error that lucilite raises on purpose."""
+
+
+class ModelError(LuciliteError, ValueError):
+    """A model cannot be read, written or built as it stands."""
+
+
+class ModelWarning(UserWarning):
+    """A model breaks a rule of the format, in a way that has one sensible reading."""

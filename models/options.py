@@ -1,0 +1,80 @@
+"""Operator options: between a file's tables and plain dictionaries."""
+
+import operator
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from lucilite.models import schema
+from lucilite.models.element_type import ElementType
+from lucilite.models.errors import ModelError
+from lucilite.models.flatbuffer import Table
+
+# The format's default for these is 0, which nobody who leaves them out means.
+_EVERYDAY_DEFAULTS = {"stride_w": 1, "stride_h": 1, "stride_d": 1, "beta": 1.0}
+
+
+def read_options(table: Table) -> dict[str, Any]:
+    """Every field of an options table. Enumerations come by name, where the code has one."""
+    options = {}
+    for name, field in schema.fields_of(table.kind).items():
+        value: Any
+        if field.is_scalar:
+            value = table.scalar(name)
+        else:
+            value = table.numbers(name) if field.is_vector else table.text(name)
+        enum = schema.enum_of_option(table.kind, name)
+        options[name] = schema.enum_names(enum).get(value, value) if enum else value
+    return options
+
+
+def options_to_write(table: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The inverse of `read_options`."""
+    values = {}
+    for name, value in options.items():
+        enum = schema.enum_of_option(table, name)
+        code = schema.enum_codes(enum).get(value, value) if enum else value
+        values[name] = None if code in ((), "") else code
+    return values
+
+
+def complete_options(table: str | None, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Options from a caller, checked and filled in, as they would be read back from a file."""
+    fields = schema.fields_of(table) if table else {}
+    if unknown := [name for name in given if name not in fields]:
+        known = ", ".join(fields) or "none"
+        raise ModelError(f"it has no option {unknown[0]!r}; its options are: {known}")
+    options = {}
+    for name, field in fields.items():
+        default = _EVERYDAY_DEFAULTS.get(name, field.default) if field.is_scalar else None
+        value = given.get(name, default)
+        enum = schema.enum_of_option(str(table), name)
+        try:
+            options[name] = _enum_name(enum, value) if enum else _field_value(field, value)
+        except (TypeError, ValueError, OverflowError) as error:
+            raise ModelError(f"option {name} cannot be {value!r}: {error}") from None
+    return options
+
+
+def _enum_name(enum: str, value: Any) -> str:
+    names = schema.enum_names(enum)
+    if isinstance(value, int | np.integer):
+        value = names.get(int(value))
+    elif enum == "TensorType":
+        value = ElementType.of(value).name
+    if not isinstance(value, str) or value.upper() not in names.values():
+        raise ValueError(f"it takes one of {', '.join(names.values())}")
+    return value.upper()
+
+
+def _field_value(field: schema.Field, value: Any) -> Any:
+    if field.dtype is None:
+        return value or ""
+    if field.is_vector:
+        return () if value is None else tuple(_number(field.dtype, item) for item in value)
+    return _number(field.dtype, value)
+
+
+def _number(dtype: np.dtype[Any], value: Any) -> Any:
+    return dtype.type(operator.index(value) if dtype.kind in "iu" else value).item()

@@ -1,0 +1,33 @@
+"""Run .tflite models with the reference kernels' bits, on generated vector code."""
+
+from pathlib import Path
+
+# Where git checks symlinks out as text, the three layers are found at the repository's root.
+if not (Path(__file__).parent / "models").is_dir():
+    __path__.append(str(Path(__file__).resolve().parents[2]))
+
+from lucilite.interpreter import Interpreter, Observer, OperatorEvent, run_op
+from lucilite.interpreter.errors import OperatorError, StateError, UsageError
+from lucilite.kernels import Kernel, KernelError, Operand, register
+from lucilite.models import LuciliteError, ModelBuilder, ModelError, load_model, save_model
+from lucilite.models.writer import serialize_model
+
+__all__ = [
+    "Interpreter",
+    "Kernel",
+    "KernelError",
+    "LuciliteError",
+    "ModelBuilder",
+    "ModelError",
+    "Observer",
+    "Operand",
+    "OperatorError",
+    "OperatorEvent",
+    "StateError",
+    "UsageError",
+    "load_model",
+    "register",
+    "run_op",
+    "save_model",
+    "serialize_model",
+]
