@@ -1,0 +1,44 @@
+"""Fused activations, which are all clamps."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from lucilite.kernels.fixed_point import round_away
+from lucilite.kernels.operand import Operand
+
+Activation = Literal["NONE", "RELU", "RELU_N1_TO_1", "RELU6", "TANH", "SIGN_BIT"]
+
+# Outside recurrent operators, LiteRT takes TANH and SIGN_BIT to mean no activation.
+_BOUNDS = {"RELU": (0.0, np.inf), "RELU_N1_TO_1": (-1.0, 1.0), "RELU6": (0.0, 6.0)}
+
+
+@dataclass(frozen=True)
+class Clamp:
+    """Limits values to a range, and stores them in the output's type."""
+
+    low: float
+    high: float
+    dtype: np.dtype[Any]
+
+    @classmethod
+    def fused(cls, activation: Activation, output: Operand) -> Self:
+        return cls.between(*_BOUNDS.get(activation, (-np.inf, np.inf)), output)
+
+    @classmethod
+    def between(cls, low: float, high: float, output: Operand) -> Self:
+        """Real bounds in the output's own units, and no wider than its finite range."""
+        dtype = output.type.dtype
+        if dtype.kind == "f":
+            largest = float(np.finfo(dtype).max)
+            return cls(max(low, -largest), min(high, largest), dtype)
+        bounds = np.array([low, high], np.float32)
+        if output.quantization is not None:
+            bounds = round_away(bounds / np.float32(output.scale)) + output.zero_point
+        least, most = output.type.limits
+        low, high = (int(min(max(bound, least), most)) for bound in bounds.tolist())
+        return cls(low, high, dtype)
+
+    def __call__(self, x: Any) -> Any:
+        return np.clip(x, self.low, self.high).astype(self.dtype, copy=False)

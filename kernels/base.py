@@ -1,0 +1,108 @@
+"""The base class of every kernel, ours and users'."""
+
+from collections.abc import Hashable, MutableMapping, Sequence
+from typing import Any, ClassVar, Literal, Protocol
+
+from lucilite.kernels.errors import KernelError, NotLowerableError
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.primitives import Primitive
+from lucilite.kernels.signature import check_arity, fill_options
+from lucilite.kernels.type_groups import Types
+from lucilite.models.element_type import Array, ElementType
+from lucilite.models.graph import Model, Operator, Subgraph
+
+Arithmetic = Literal["litert", "micro"]
+
+
+class Context(Protocol):
+    """What the interpreter offers to kernels."""
+
+    model: Model
+    arithmetic: Arithmetic
+    resources: MutableMapping[Hashable, Any]  # Lasts between calls.
+
+    def check(self, subgraph: int) -> Subgraph:
+        """Give a subgraph, having refused whatever is wrong in it regardless of shapes."""
+
+    def call(self, subgraph: int, inputs: Sequence[Array]) -> list[Array]:
+        """Run another subgraph of the model."""
+
+
+class Kernel:
+    """The meaning of an operator. An instance serves one operator at one set of input shapes.
+
+    `configure`, `execute` and `lower` take the operator's inputs by position. An annotation
+    `options: SomeDataclass` on the class declares the options that it reads.
+    """
+
+    # The accepted types of input number `typed_input`. With None, no type is checked.
+    types: ClassVar[Types | None] = None
+    typed_input: ClassVar[int] = 0
+    # True where the file chooses the outputs' types or number, and `configure` checks them.
+    outputs_are_free: ClassVar[bool] = False
+    # False where results depend on more than the inputs: the operator is then never folded.
+    is_pure: ClassVar[bool] = True
+    # True where `execute` ignores the inputs' values, so that it can always be folded.
+    reads_only_shapes: ClassVar[bool] = False
+
+    options: Any
+
+    def __init__(
+        self,
+        operator: Operator,
+        inputs: Sequence[Operand | None],
+        outputs: Sequence[Operand],
+        context: Context,
+        intermediates: Sequence[Operand] = (),
+        place: Hashable = None,
+    ) -> None:
+        self.operator = operator
+        self.inputs = inputs
+        self.outputs = outputs
+        self.intermediates = intermediates
+        self.context = context
+        self.place = place  # Unique in the model: a key for this operator's own resources.
+        self.options = fill_options(type(self), operator)
+        check_arity(type(self), inputs)
+
+    @property
+    def output(self) -> Operand:
+        return self.outputs[0]
+
+    def output_types(self) -> list[ElementType]:
+        """The outputs that these inputs and options call for; by default, one like the input."""
+        typed = self.inputs[self.typed_input] if self.inputs else None
+        return [typed.type if typed else ElementType.FLOAT32]
+
+    def check_types(self) -> None:
+        """Hold the operator to the class's declarations. This needs no shapes."""
+        if self.types is None:
+            return
+        if self.inputs and (typed := self.inputs[self.typed_input]):
+            typed.require_type(self.types)
+        if self.outputs_are_free:
+            return
+        expected = self.output_types()
+        if len(self.outputs) != len(expected):
+            raise KernelError(f"it has {len(self.outputs)} outputs; it gives {len(expected)}")
+        for output, wanted in zip(self.outputs, expected, strict=True):
+            if output.type is not wanted:
+                raise KernelError(
+                    f"output {output.name!r} is {output.type}; its type must be {wanted} "
+                    "for these inputs"
+                )
+
+    def configure(self, *inputs: Any, **_: Any) -> Any:
+        """Check the input operands, derive constants, and give the output's shape.
+
+        Several outputs take a list of shapes. None means that only `execute` can tell.
+        """
+        return None
+
+    def execute(self, *inputs: Any, **_: Any) -> Any:
+        """Give the output array, or a list of them. Only variable inputs may be changed."""
+        raise KernelError(f"{type(self).__name__} does not define execute")
+
+    def lower(self, *inputs: Any, **_: Any) -> Sequence[Primitive]:
+        """The same meaning as primitives over the input operands and `self.outputs`."""
+        raise NotLowerableError

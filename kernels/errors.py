@@ -1,0 +1,15 @@
+"""How a kernel says no."""
+
+from lucilite.models.errors import LuciliteError
+
+
+class KernelError(LuciliteError):
+    """Why a kernel refuses: the rule, and the value that it got. The executor adds where."""
+
+
+class ValueNotKnownError(Exception):
+    """`configure` needs a value that exists only at run time, and will be called again then."""
+
+
+class NotLowerableError(Exception):
+    """The primitives cannot express this case, so the operator runs through `execute`."""

@@ -1,0 +1,76 @@
+"""The rounding rules of quantized arithmetic, each defined once."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lucilite.kernels.errors import KernelError
+from lucilite.kernels.formula import traceable
+from lucilite.models.element_type import Array, ElementType
+
+
+def round_away(x: Any) -> Any:
+    """To the nearest whole number, ties away from zero, in the float type of `x`."""
+    # Adding a full half would carry the float just below one half up to 1.
+    almost_half = np.nextafter(x.dtype.type(0.5), x.dtype.type(0))
+    return np.trunc(x + np.copysign(almost_half, x))
+
+
+def doubling_high_multiply(a: Any, b: Any) -> Any:
+    """a * b / 2**31 with ties upward: the product of two Q0.31 numbers, as int64."""
+    return (np.multiply(a, b, dtype=np.int64) + (1 << 30)) >> 31
+
+
+def shift_right_rounding(x: Any, bits: Any) -> Any:
+    """x / 2**bits with ties away from zero, for int64 `x`."""
+    half = np.left_shift(1, bits, dtype=np.int64) >> 1
+    return (x + half - ((x < 0) & (half > 0))) >> bits
+
+
+@traceable
+def double_rounding(x: Array, mantissa: Array, right_shift: Array) -> Any:
+    """x * mantissa / 2**(31 + right_shift) for int32 values, rounded after each of two steps."""
+    return shift_right_rounding(doubling_high_multiply(x, mantissa), right_shift).astype(np.int32)
+
+
+def saturate(x: Any, element_type: ElementType) -> Any:
+    """Integers limited to a type's range, and stored in it."""
+    return np.clip(x, *element_type.limits).astype(element_type.dtype)
+
+
+def quantize(real: Any, scale: Any, zero_point: Any, element_type: ElementType) -> Any:
+    """Divide in float32, round ties away from zero, and saturate. NaN gives the lowest value."""
+    low, high = element_type.limits
+    steps = round_away(real / np.float32(scale)) + np.float32(zero_point)
+    return np.minimum(np.where(steps > low, steps, low), high).astype(element_type.dtype)
+
+
+@dataclass(frozen=True, eq=False)
+class Multiplier:
+    """A real factor as mantissa * 2**(exponent - 31): one, or one for each channel."""
+
+    mantissa: Array
+    exponent: Array
+
+    @classmethod
+    def of(cls, real: ArrayLike) -> Self:
+        factor = np.asarray(real, np.float64)
+        if not (np.abs(factor) < 2**30).all():
+            raise KernelError(f"its scales call for a factor of {factor.max()}; the most is 2**30")
+        fraction, exponent = np.frexp(factor)
+        mantissa = round_away(np.asarray(fraction * 2**31)).astype(np.int64)
+        carried = mantissa == 2**31
+        mantissa, exponent = mantissa >> carried, exponent + carried
+        vanishes = exponent < -31
+        return cls(
+            np.where(vanishes, 0, mantissa).astype(np.int32),
+            np.where(vanishes, 0, exponent).astype(np.int32),
+        )
+
+    def __call__(self, x: Any) -> Any:
+        """Scale int32 values by the reference's usual rule, double rounding."""
+        if (self.exponent > 0).any():
+            x = x << np.maximum(self.exponent, 0)
+        return double_rounding(x, self.mantissa, np.maximum(-self.exponent, 0))

@@ -1,0 +1,184 @@
+"""Elementwise arithmetic as data, recorded by running a kernel's own NumPy code on tracers.
+
+So the arithmetic of an operator is written once, and serves both `execute` and `lower`.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+from numpy.typing import DTypeLike
+
+from lucilite.kernels.errors import NotLowerableError
+from lucilite.kernels.operand import Operand
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Backends compute in 32-bit lanes. Narrower types can be read, compared, chosen and stored.
+_LANE_TYPES = ("float32", "int32")
+_STORED_TYPES = (*_LANE_TYPES, "int8", "uint8", "int16", "uint16", "bool")
+
+
+@dataclass(frozen=True)
+class Step:
+    """One operation on the results of earlier steps. Most bear the name of a NumPy function.
+
+    The rest are "read" and "lookup", whose `number` indexes the formula's operands; "constant",
+    whose `number` is the value; "cast"; and "result", the value that a primitive computed.
+    """
+
+    operation: str
+    dtype: str
+    arguments: tuple[int, ...] = ()
+    number: float = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    """Steps, the last of which is the value. Operands broadcast against the primitive's target."""
+
+    steps: tuple[Step, ...]
+    operands: tuple[Operand, ...]
+
+    @classmethod
+    def trace(cls, function: Callable[..., Any], *inputs: Operand | DTypeLike) -> "Formula":
+        """Record `function`. A dtype among the inputs stands for the primitive's own result."""
+        recording = _Recording()
+        return recording.finish(function(*map(recording.argument, inputs)))
+
+    def feeding(self, consumer: "Formula", link: Operand) -> "Formula":
+        """`consumer`, with this formula's value in place of its reads of `link`."""
+        recording = _Recording()
+        value = recording.replay(self, {})
+        return recording.finish(recording.replay(consumer, {link: value}))
+
+    def broadcast_operands(self) -> list[Operand]:
+        """The operands that are read by position, as opposed to lookup tables."""
+        return [self.operands[int(step.number)] for step in self.steps if step.operation == "read"]
+
+
+def traceable(function: Function) -> Function:
+    """Make an int32 function a single step, which backends implement under its name."""
+
+    @functools.wraps(function)
+    def dispatch(x: Any, *others: Any) -> Any:
+        if not isinstance(x, Tracer):
+            return function(x, *others)
+        arguments = [x.recording.lift(value, np.dtype(np.int32)) for value in (x, *others)]
+        return x.recording.add(function.__name__, np.dtype(np.int32), arguments)
+
+    return cast(Function, dispatch)
+
+
+class Tracer(NDArrayOperatorsMixin):
+    """Stands in for an array, and records what NumPy is asked to do with it."""
+
+    def __init__(self, recording: "_Recording", index: int) -> None:
+        self.recording = recording
+        self.index = index
+        self.dtype = np.dtype(recording.steps[index].dtype)
+
+    def astype(self, dtype: DTypeLike, copy: bool = True) -> "Tracer":
+        wanted = np.dtype(dtype)
+        return self if wanted == self.dtype else self.recording.add("cast", wanted, [self])
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if method != "__call__" or options or ufunc.nout != 1:
+            raise NotLowerableError
+        *operand_types, result_type = ufunc.resolve_dtypes((*map(_promotion_key, inputs), None))
+        keeps_range = ufunc in (np.minimum, np.maximum) or result_type.kind == "b"
+        if result_type.name not in _LANE_TYPES and not keeps_range:
+            raise NotLowerableError
+        arguments = list(map(self.recording.lift, inputs, operand_types))
+        return self.recording.add(ufunc.__name__, result_type, arguments)
+
+    def __array_function__(self, function: Any, _: Any, inputs: Any, options: Any) -> Any:
+        if function is np.clip and len(inputs) == 3 and not options:
+            return np.minimum(np.maximum(inputs[0], inputs[1]), inputs[2])
+        if function is np.where and len(inputs) == 3:
+            condition, *choices = inputs
+            dtype = np.result_type(*(getattr(choice, "dtype", choice) for choice in choices))
+            lifted = [self.recording.lift(choice, dtype) for choice in choices]
+            test = self.recording.lift(condition, np.dtype(bool))
+            return self.recording.add("where", dtype, [test, *lifted])
+        if function is np.take and len(inputs) == 2 and options == {"mode": "clip"}:
+            return self.recording.lookup(*inputs)
+        raise NotLowerableError
+
+    def __array__(self, *_: Any, **__: Any) -> Any:
+        raise NotLowerableError
+
+    def __bool__(self) -> bool:
+        raise NotLowerableError
+
+
+def _promotion_key(value: Any) -> Any:
+    """Python numbers adapt to the other operand's type; everything else keeps its own."""
+    return type(value) if type(value) in (int, float) else getattr(value, "dtype", np.dtype(bool))
+
+
+class _Recording:
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self.operands: list[Operand] = []
+
+    def add(
+        self, operation: str, dtype: np.dtype[Any], inputs: Sequence[Tracer] = (), number: float = 0
+    ) -> Tracer:
+        if dtype.name not in _STORED_TYPES:
+            raise NotLowerableError
+        self.steps.append(Step(operation, dtype.name, tuple(x.index for x in inputs), number))
+        return Tracer(self, len(self.steps) - 1)
+
+    def argument(self, given: Operand | DTypeLike) -> Any:
+        if not isinstance(given, Operand):
+            return self.add("result", np.dtype(given))
+        if given.type.packed_bits is None and given.type.dtype.name != str(given.type):
+            raise NotLowerableError
+        return self._read(given) if given.value is None else given.value
+
+    def lift(self, value: Any, dtype: np.dtype[Any]) -> Tracer:
+        if isinstance(value, Tracer):
+            return value.astype(dtype)
+        values = np.asarray(value).astype(dtype)
+        if values.size and values.tobytes() == values.flat[0].tobytes() * values.size:
+            return self.add("constant", dtype, number=values.flat[0].item())
+        return self._read(Operand.constant(values))
+
+    def lookup(self, table: Any, index: Tracer) -> Tracer:
+        if not isinstance(table, np.ndarray) or table.ndim != 1 or table.size == 0:
+            raise NotLowerableError
+        inside: Any = np.clip(cast(Any, index.astype(np.int32)), 0, table.size - 1)
+        return self.add("lookup", table.dtype, [inside], self._number(Operand.constant(table)))
+
+    def replay(self, formula: Formula, replacements: dict[Operand, Tracer]) -> Tracer:
+        values: list[Tracer] = []
+        for step in formula.steps:
+            number = step.number
+            if step.operation in ("read", "lookup"):
+                operand = formula.operands[int(number)]
+                if operand in replacements:
+                    values.append(replacements[operand])
+                    continue
+                number = self._number(operand)
+            arguments = [values[index] for index in step.arguments]
+            values.append(self.add(step.operation, np.dtype(step.dtype), arguments, number))
+        return values[-1]
+
+    def finish(self, value: Any) -> Formula:
+        if not isinstance(value, Tracer):
+            raise NotLowerableError
+        if value.index != len(self.steps) - 1:
+            self.steps.append(replace(self.steps[value.index]))
+        return Formula(tuple(self.steps), tuple(self.operands))
+
+    def _read(self, operand: Operand) -> Tracer:
+        return self.add("read", operand.type.dtype, number=self._number(operand))
+
+    def _number(self, operand: Operand) -> int:
+        if operand not in self.operands:
+            self.operands.append(operand)
+        return self.operands.index(operand)

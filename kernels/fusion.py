@@ -1,0 +1,100 @@
+"""Merge neighbouring primitives, so that the tensor between them is never stored."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.primitives import (
+    Contraction,
+    Copy,
+    CopyAxis,
+    Depthwise,
+    Elementwise,
+    Primitive,
+    dense_strides,
+)
+from lucilite.kernels.window import WindowAxis
+
+# Beyond this, a formula takes longer to compile than storing its input would ever cost.
+_LONGEST_FORMULA = 96
+
+
+def fuse(
+    primitives: Sequence[Primitive],
+    kept: Collection[Operand],
+    accepts: Callable[[Primitive], bool],
+) -> list[Primitive]:
+    """The same work in fewer primitives. `kept` operands are read elsewhere, so they stay."""
+    readers = Counter(operand for each in primitives for operand in set(each.reads))
+    writers = Counter(each.target for each in primitives)
+    fused: dict[Primitive, None] = {}  # An ordered set.
+    producers: dict[Operand, Primitive] = {}
+
+    def absorb_one(consumer: Primitive) -> Primitive | None:
+        for link in consumer.reads:
+            is_private = readers[link] == writers[link] == 1 and link not in kept
+            merged = _merge(producers[link], consumer) if is_private else None
+            if merged is not None and accepts(merged):
+                del fused[producers.pop(link)]
+                return merged
+        return None
+
+    for primitive in primitives:
+        while merged := absorb_one(primitive):
+            primitive = merged
+        fused[primitive] = None
+        producers[primitive.target] = primitive
+    return list(fused)
+
+
+def _merge(producer: Primitive, consumer: Primitive) -> Primitive | None:
+    if isinstance(consumer, Elementwise):
+        return _formula_as_epilogue(producer, consumer)
+    if isinstance(producer, Copy) and isinstance(consumer, Contraction | Depthwise):
+        return _pad_as_border(producer, consumer)
+    return None
+
+
+def _formula_as_epilogue(producer: Primitive, consumer: Elementwise) -> Primitive | None:
+    if isinstance(producer, Copy) or producer.target.shape != consumer.target.shape:
+        return None
+    formula = producer.formula.feeding(consumer.formula, producer.target)
+    if len(formula.steps) > _LONGEST_FORMULA:
+        return None
+    return replace(producer, target=consumer.target, formula=formula)
+
+
+def _pad_as_border(pad: Copy, consumer: Contraction | Depthwise) -> Primitive | None:
+    """A pad of rows and columns becomes the border that its consumer gives its source anyway."""
+    if not _pads_only_rows_and_columns(pad) or pad.target in consumer.formula.operands:
+        return None
+    if pad.target.shape[1:] != (consumer.rows.inputs, consumer.columns.inputs, consumer.channels):
+        return None
+    neutral = np.array(consumer.zero_point, pad.target.type.dtype).tobytes()
+    if pad.edge == "fill" and pad.fill != neutral:
+        return None
+    has_own_border = consumer.rows.is_padded or consumer.columns.is_padded
+    if has_own_border and not pad.edge == consumer.edge == "fill":
+        return None
+
+    def widened(window: WindowAxis, axis: CopyAxis) -> WindowAxis:
+        return replace(window, inputs=axis.size, before=window.before + axis.before)
+
+    rows, columns = widened(consumer.rows, pad.axes[1]), widened(consumer.columns, pad.axes[2])
+    return replace(consumer, source=pad.source, rows=rows, columns=columns, edge=pad.edge)
+
+
+def _pads_only_rows_and_columns(pad: Copy) -> bool:
+    axes = pad.axes
+    return (
+        pad.source.rank == len(axes) == 4
+        and pad.source.size > 0
+        and tuple(axis.size for axis in axes) == pad.source.shape
+        and tuple(axis.target_size for axis in axes) == pad.target.shape
+        and tuple(axis.source_stride for axis in axes) == dense_strides(pad.source.shape)
+        and tuple(axis.target_stride for axis in axes) == dense_strides(pad.target.shape)
+        and pad.source.shape[::3] == pad.target.shape[::3]
+    )

@@ -1,0 +1,1 @@
+"""The kernels: one module for each operator or family. The registry imports them all."""

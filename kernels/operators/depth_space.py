@@ -1,0 +1,79 @@
+"""DEPTH_TO_SPACE and its inverse, SPACE_TO_DEPTH."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from lucilite.kernels.errors import KernelError
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.rearranging import RearrangingKernel
+from lucilite.kernels.registry import register
+from lucilite.kernels.type_groups import FIXED_WIDTH
+from lucilite.models.element_type import Array
+from lucilite.models.graph import Shape
+
+
+@dataclass(frozen=True)
+class BlockOptions:
+    block_size: int
+    data_format: Literal["NHWC", "NCHW"] = "NHWC"
+
+
+class BlockKernel(RearrangingKernel):
+    types = FIXED_WIDTH
+    options: BlockOptions
+
+    def sizes(self, shape: Shape) -> Shape:
+        """Batch, height, width and channels. Ranks below 4 are extended with leading ones."""
+        extended = (1,) * (4 - len(shape)) + shape
+        return tuple(extended[self.options.data_format.index(axis)] for axis in "NHWC")
+
+    def shape(self, *sizes: int) -> Shape:
+        """The inverse of `sizes`."""
+        return tuple(sizes["NHWC".index(axis)] for axis in self.options.data_format)
+
+    def checked_block(self, x: Operand) -> int:
+        if x.rank > 4:
+            raise KernelError(f"input {x} has rank {x.rank}; the most is 4")
+        if self.options.block_size < 1:
+            raise KernelError(f"block size is {self.options.block_size}; it must be at least 1")
+        return self.options.block_size
+
+
+@register("DEPTH_TO_SPACE")
+class DepthToSpace(BlockKernel):
+    """out[n, h*b + i, w*b + j, c] = in[n, h, w, (i*b + j)*C + c], for C output channels."""
+
+    def configure(self, x: Operand) -> Shape:
+        b = self.checked_block(x)
+        n, h, w, depth = self.sizes(x.shape)
+        if depth % b**2:
+            raise KernelError(
+                f"{depth} channels are not divisible by {b**2}, the square of block size {b}"
+            )
+        return self.shape(n, h * b, w * b, depth // b**2)
+
+    def view(self, x: Array) -> Array:
+        b = self.options.block_size
+        n, h, w, depth = self.sizes(x.shape)
+        if self.options.data_format == "NHWC":
+            return x.reshape(n, h, w, b, b, depth // b**2).transpose(0, 1, 3, 2, 4, 5)
+        return x.reshape(n, b, b, depth // b**2, h, w).transpose(0, 3, 4, 1, 5, 2)
+
+
+@register("SPACE_TO_DEPTH")
+class SpaceToDepth(BlockKernel):
+    """out[n, h, w, (i*b + j)*C + c] = in[n, h*b + i, w*b + j, c], for C input channels."""
+
+    def configure(self, x: Operand) -> Shape:
+        b = self.checked_block(x)
+        n, h, w, c = self.sizes(x.shape)
+        if h % b or w % b:
+            raise KernelError(f"height {h} and width {w} must be divisible by block size {b}")
+        return self.shape(n, h // b, w // b, c * b**2)
+
+    def view(self, x: Array) -> Array:
+        b = self.options.block_size
+        n, h, w, c = self.sizes(x.shape)
+        if self.options.data_format == "NHWC":
+            return x.reshape(n, h // b, b, w // b, b, c).transpose(0, 1, 3, 2, 4, 5)
+        return x.reshape(n, c, h // b, b, w // b, b).transpose(0, 3, 5, 1, 2, 4)

@@ -1,0 +1,52 @@
+"""Operators that change a tensor's shape and keep its elements in order."""
+
+import math
+from dataclasses import dataclass
+
+from lucilite.kernels.errors import KernelError
+from lucilite.kernels.operand import Operand, resolve_axis
+from lucilite.kernels.rearranging import RearrangingKernel
+from lucilite.kernels.registry import register
+from lucilite.kernels.type_groups import INDICES
+from lucilite.models.graph import Shape
+
+
+@dataclass(frozen=True)
+class ReshapeOptions:
+    new_shape: Shape = ()
+
+
+@register("RESHAPE")
+class Reshape(RearrangingKernel):
+    options: ReshapeOptions
+
+    def configure(self, x: Operand, shape: Operand | None = None) -> Shape:
+        if shape is not None and shape.rank == 1 and shape.type in INDICES:
+            sizes, origin = shape.require_value().tolist(), f"shape {shape.name!r}"
+        else:
+            # Old converters wrote a scalar's shape as [0].
+            sizes = [] if self.options.new_shape == (0,) else list(self.options.new_shape)
+            origin = "option new_shape"
+        resolved = _with_free_axis_resolved(sizes, x.shape)
+        if min(resolved, default=0) < 0 or math.prod(resolved) != x.size:
+            raise KernelError(f"the {x.size} elements of {x} do not fit its {origin}, {sizes}")
+        return resolved
+
+
+def _with_free_axis_resolved(sizes: list[int], source: Shape) -> Shape:
+    if sizes.count(-1) != 1:
+        return tuple(sizes)
+    # If both shapes have an empty axis, the other axes decide.
+    total = math.prod(filter(None, source) if 0 in sizes else source)
+    free = total // math.prod(size for size in sizes if size > 0)
+    return tuple(free if size == -1 else size for size in sizes)
+
+
+@register("EXPAND_DIMS")
+class ExpandDims(RearrangingKernel):
+    def configure(self, x: Operand, axis: Operand) -> Shape:
+        axis.require_type(INDICES, "axis")
+        if axis.size != 1:
+            raise KernelError(f"axis {axis} must have exactly one element")
+        position = resolve_axis(axis.require_value().item(), x.rank + 1)
+        return (*x.shape[:position], 1, *x.shape[position:])

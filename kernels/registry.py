@@ -1,0 +1,49 @@
+"""Which kernel serves which operator."""
+
+import importlib
+import pkgutil
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import TypeVar
+
+from lucilite.kernels import operators
+from lucilite.kernels.base import Kernel
+from lucilite.models import schema
+from lucilite.models.graph import Operator
+
+KernelClass = TypeVar("KernelClass", bound=type[Kernel])
+Kernels = Mapping[str, type[Kernel]]
+
+_ours: dict[str, type[Kernel]] = {}
+_users: dict[str, type[Kernel]] = {}
+
+
+def register(*names: str) -> Callable[[KernelClass], KernelClass]:
+    """Make the decorated class the kernel for these operators, in interpreters made from now on."""
+
+    def add(kernel_class: KernelClass) -> KernelClass:
+        if not (isinstance(kernel_class, type) and issubclass(kernel_class, Kernel)):
+            raise TypeError(f"{kernel_class!r} is not a subclass of lucilite.Kernel")
+        is_ours = kernel_class.__module__.startswith(f"{operators.__name__}.")
+        (_ours if is_ours else _users).update(dict.fromkeys(names, kernel_class))
+        return kernel_class
+
+    return add
+
+
+@cache
+def builtin_kernels() -> Kernels:
+    """Our own kernels. Every module of `operators` registers its own, so no list names them."""
+    for module in pkgutil.iter_modules(operators.__path__):
+        importlib.import_module(f"{operators.__name__}.{module.name}")
+    return _ours
+
+
+def registered_kernels() -> Kernels:
+    return {**builtin_kernels(), **_users}
+
+
+def registry_name(operator: Operator) -> str:
+    """An operator's key. A custom one that has a builtin's name must not get its kernel."""
+    shadows_builtin = operator.is_custom and schema.is_builtin(operator.name)
+    return f"CUSTOM:{operator.name}" if shadows_builtin else operator.name

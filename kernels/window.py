@@ -1,0 +1,77 @@
+"""The geometry of a window that slides over the spatial axes: convolutions and pools."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from lucilite.kernels.errors import KernelError
+from lucilite.models.element_type import Array
+
+Padding = Literal["SAME", "VALID"]
+Edge = Literal["fill", "reflect", "symmetric"]
+
+
+@dataclass(frozen=True)
+class WindowAxis:
+    """Along one axis, output `o` reads inputs `o * stride - before + tap * dilation`."""
+
+    inputs: int
+    outputs: int
+    taps: int = 1
+    stride: int = 1
+    dilation: int = 1
+    before: int = 0
+
+    @classmethod
+    def of(cls, inputs: int, taps: int, stride: int, dilation: int, padding: Padding) -> Self:
+        if min(taps, stride, dilation) < 1:
+            raise KernelError(
+                f"window size {taps}, stride {stride} and dilation {dilation} must be positive"
+            )
+        span = (taps - 1) * dilation + 1
+        outputs = -(-(inputs if padding == "SAME" else inputs - span + 1) // stride)
+        if outputs < 0:
+            raise KernelError(f"a window of {span} does not fit an axis of {inputs}")
+        overhang = max((outputs - 1) * stride + span - inputs, 0)
+        return cls(inputs, outputs, taps, stride, dilation, overhang // 2)
+
+    @property
+    def span(self) -> int:
+        return (self.taps - 1) * self.dilation + 1
+
+    @property
+    def after(self) -> int:
+        """How far the last window reaches past the input."""
+        return max(
+            max(self.outputs - 1, 0) * self.stride + self.span - self.before - self.inputs, 0
+        )
+
+    @property
+    def is_padded(self) -> bool:
+        return bool(self.before or self.after)
+
+    @property
+    def is_identity(self) -> bool:
+        return self == WindowAxis(self.inputs, self.inputs, dilation=self.dilation)
+
+
+def windows(x: Array, axes: Sequence[WindowAxis], fill: Any = 0) -> Array:
+    """A view of `x` [batch, *inputs, channels] as [batch, *outputs, *taps, channels]."""
+    if any(axis.is_padded for axis in axes):
+        borders = [(0, 0), *((axis.before, axis.after) for axis in axes), (0, 0)]
+        x = np.pad(x, borders, constant_values=fill)
+    spatial: Any = tuple(range(1, len(axes) + 1))
+    view = sliding_window_view(x, tuple(axis.span for axis in axes), spatial)
+    positions = (slice(0, axis.outputs * axis.stride, axis.stride) for axis in axes)
+    spacings = (slice(None, None, axis.dilation) for axis in axes)
+    return np.moveaxis(view[:, *positions, :, *spacings], len(axes) + 1, -1)
+
+
+def taps(x: Array, axes: Sequence[WindowAxis], fill: Any = 0) -> Iterator[Array]:
+    """For each tap of the window in turn, what it sees: [batch, *outputs, channels]."""
+    view = windows(x, axes, fill)
+    for tap in np.ndindex(*(axis.taps for axis in axes)):
+        yield view[..., *tap, :]
