@@ -1,0 +1,15 @@
+"""The interpreter's errors. Each is also of the type that LiteRT raises for the same mistake."""
+
+from lucilite.models.errors import LuciliteError
+
+
+class UsageError(LuciliteError, ValueError):
+    """An argument or an input is not what the call takes."""
+
+
+class StateError(LuciliteError, RuntimeError, ValueError):
+    """The call cannot be made now, or on this tensor: before `allocate_tensors`, for example."""
+
+
+class OperatorError(LuciliteError, RuntimeError, ValueError):
+    """An operator has no kernel, or its kernel refused or failed."""

@@ -1,0 +1,165 @@
+"""Run one subgraph: a chain of plans, with the operators of data-dependent shape between them."""
+
+from collections import OrderedDict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from lucilite.interpreter.frame import Frame, event_for
+from lucilite.interpreter.locks import ForkSafeLock
+from lucilite.interpreter.node import Node
+from lucilite.interpreter.plan import REFERENCE, Plan
+from lucilite.interpreter.planner import Planner
+from lucilite.interpreter.schedule import Schedule
+from lucilite.interpreter.settings import Settings
+from lucilite.kernels.backend import Backend
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.type_groups import INT8
+from lucilite.models.element_type import Array
+from lucilite.models.graph import Shape
+
+Shapes = tuple[Shape, ...]
+
+_PLANS_PER_STRETCH = 32
+_IDLE_BYTES = 2**28
+
+
+@dataclass
+class _Prepared:
+    plan: Plan
+    idle_frames: list[Frame] = field(default_factory=list)
+
+
+@dataclass
+class Outcome:
+    """What a call left behind: the values that were asked for, and the plans that it took."""
+
+    values: dict[int, Array]
+    plans: list[Plan]
+
+
+class Executor:
+    def __init__(
+        self, schedule: Schedule, backend: Backend | None, settings: Settings, lock: ForkSafeLock
+    ) -> None:
+        self.schedule = schedule
+        self._planner = Planner(schedule, backend, settings)
+        self._observers = settings.observers
+        self._lock = lock
+        # For each position that a plan can start at, the plans most recently used there.
+        self._prepared: dict[int, OrderedDict[tuple[Plan | None, Shapes], _Prepared]] = {}
+        tensors = enumerate(schedule.subgraph.tensors)
+        stored = [schedule.stored(index) for index, tensor in tensors if tensor.is_variable]
+        self.variables = {x: np.zeros(x.shape, x.type.dtype) for x in stored if x.is_variable}
+        self.reset_variables()
+
+    def reset_variables(self) -> None:
+        for operand, values in self.variables.items():
+            values[...] = operand.zero_point if operand.type is INT8 else 0
+
+    def new_frame(self, input_shapes: Shapes) -> Frame:
+        """A frame for the first plan, which belongs to the caller."""
+        return Frame(self._prepare(None, input_shapes).plan, self.variables, self._observers)
+
+    def call(self, inputs: Sequence[Array]) -> list[Array]:
+        """Outputs for these inputs, in borrowed frames: several threads can do this at once."""
+        subgraph = self.schedule.subgraph
+        prepared = self._prepare(None, tuple(array.shape for array in inputs))
+        frame = self._borrow(prepared)
+        for index, array in zip(subgraph.inputs, inputs, strict=True):
+            frame.imports[index][...] = array
+        values = self.run(frame).values
+        outputs = [self.value(index, values).copy() for index in subgraph.outputs]
+        prepared.idle_frames.append(frame)
+        return outputs
+
+    def run(self, first: Frame) -> Outcome:
+        """Run a frame whose inputs are set, and every plan after it."""
+        first.run()
+        values, plans = dict(first.exports), [first.plan]
+        borrowed = []
+        while deferred := plans[-1].deferred:
+            results = self._run_deferred(deferred, values)
+            values.update(zip(deferred.operator.outputs, results, strict=True))
+            prepared = self._prepare(plans[-1], tuple(result.shape for result in results))
+            frame = self._borrow(prepared)
+            for index, array in frame.imports.items():
+                array[...] = values[index]
+            frame.run()
+            values |= frame.exports
+            plans.append(frame.plan)
+            borrowed.append((prepared, frame))
+        if borrowed:
+            end = len(self.schedule.order)
+            needed = (index for index in values if self._planner.is_needed(index, end))
+            values = {index: values[index].copy() for index in needed}
+            for prepared, frame in borrowed:
+                prepared.idle_frames.append(frame)
+        return Outcome(values, plans)
+
+    def value(self, index: int, values: Mapping[int, Array]) -> Array:
+        """A tensor's array: from a call's values, or else a variable's or a constant's."""
+        if index in values:
+            return values[index]
+        stored = self.schedule.stored(index)
+        return self.variables[stored] if stored.is_variable else stored.require_value()
+
+    def _run_deferred(self, node: Node, values: Mapping[int, Array]) -> list[Array]:
+        indices = node.operator.inputs
+        inputs = [index if index is None else self.value(index, values) for index in indices]
+        for observer in self._observers:
+            observer.before(event_for(node, REFERENCE, inputs))
+        with np.errstate(all="ignore"):
+            if node.needs_values:
+                node = self._configured_with(node, inputs)
+            results = node.execute(inputs)
+        for observer in self._observers:
+            observer.after(event_for(node, REFERENCE, inputs, results))
+        return results
+
+    def _configured_with(self, node: Node, inputs: Sequence[Array | None]) -> Node:
+        operands = {}
+        for index, array in zip(node.operator.inputs, inputs, strict=True):
+            if index is not None and array is not None:
+                operands[index] = self.schedule.fresh(index, array.shape, array)
+        settled = self.schedule.node(node.place.operator, operands)
+        settled.configure()
+        return settled
+
+    def _borrow(self, prepared: _Prepared) -> Frame:
+        try:
+            return prepared.idle_frames.pop()
+        except IndexError:
+            return Frame(prepared.plan, self.variables, self._observers)
+
+    def _prepare(self, previous: Plan | None, shapes: Shapes) -> _Prepared:
+        """The plan that follows `previous`, given the shapes of the tensors that came since."""
+        start, key = 0 if previous is None else previous.end + 1, (previous, shapes)
+        with self._lock.current:
+            recent = self._prepared.setdefault(start, OrderedDict())
+            if key not in recent:
+                plan = self._planner.plan(start, self._known_operands(previous, shapes))
+                _make_room(recent)
+                recent[key] = _Prepared(plan)
+            recent.move_to_end(key)
+            return recent[key]
+
+    def _known_operands(self, previous: Plan | None, shapes: Shapes) -> dict[int, Operand]:
+        known, arrived = {}, self.schedule.subgraph.inputs
+        if previous and previous.deferred:
+            earlier, arrived = previous.operands.items(), previous.deferred.operator.outputs
+            known = {i: x for i, x in earlier if self._planner.is_needed(i, previous.end + 1)}
+        pairs = zip(arrived, shapes, strict=True)
+        return known | {index: self.schedule.fresh(index, shape) for index, shape in pairs}
+
+
+def _make_room(recent: OrderedDict[tuple[Plan | None, Shapes], _Prepared]) -> None:
+    """Bound the number of plans, and the memory that their idle frames hold."""
+    if len(recent) >= _PLANS_PER_STRETCH:
+        recent.popitem(last=False)
+    held = 0
+    for prepared in reversed(recent.values()):
+        held += len(prepared.idle_frames) * prepared.plan.arena_bytes
+        if held > _IDLE_BYTES:
+            prepared.idle_frames.clear()

@@ -1,0 +1,144 @@
+"""An operator with its operands and kernel. The kernel says why it refuses; this adds where."""
+
+import math
+import operator as python_operator
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lucilite.interpreter.errors import OperatorError
+from lucilite.kernels.base import Context, Kernel
+from lucilite.kernels.errors import KernelError, NotLowerableError, ValueNotKnownError
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.primitives import Primitive
+from lucilite.models.element_type import Array
+from lucilite.models.errors import LuciliteError
+from lucilite.models.graph import Operator, Shape
+
+_MAX_ELEMENTS = 2**48
+
+
+class Place(NamedTuple):
+    subgraph: int
+    operator: int
+
+
+class Node:
+    def __init__(
+        self,
+        place: Place,
+        operator: Operator,
+        kernel_class: type[Kernel],
+        context: Context,
+        inputs: Sequence[Operand | None],
+        outputs: Sequence[Operand],
+        intermediates: Sequence[Operand],
+    ) -> None:
+        self.place = place
+        self.operator = operator
+        self.inputs = inputs
+        self.outputs = outputs
+        self.needs_values = False
+        self.has_shapes = False
+        try:
+            self.kernel = kernel_class(operator, inputs, outputs, context, intermediates, place)
+            self.kernel.check_types()
+        except Exception as error:
+            raise self._located(error) from _cause(error)
+
+    @property
+    def operands(self) -> list[Operand]:
+        return [*filter(None, self.inputs), *self.outputs]
+
+    @property
+    def touches_state(self) -> bool:
+        return not self.kernel.is_pure or any(operand.is_variable for operand in self.operands)
+
+    @property
+    def is_foldable(self) -> bool:
+        known = all(operand.value is not None for operand in filter(None, self.inputs))
+        return not self.touches_state and (known or self.kernel.reads_only_shapes)
+
+    def configure(self) -> None:
+        """Settle the outputs' shapes, unless they depend on data: `has_shapes` tells which."""
+        try:
+            shapes = self.kernel.configure(*self.inputs)
+            if shapes is not None:
+                self._set_shapes(shapes)
+        except ValueNotKnownError:
+            self.needs_values = True
+        except Exception as error:
+            raise self._located(error) from _cause(error)
+
+    def execute(self, inputs: Sequence[Array | None]) -> list[Array]:
+        """The kernel's results, checked against what `configure` promised."""
+        if self.has_shapes and not any(x.size for x in self.outputs) and not self.touches_state:
+            return [np.empty(output.shape, output.type.dtype) for output in self.outputs]
+        try:
+            results = self.kernel.execute(*inputs)
+            if not isinstance(results, list | tuple):
+                results = [] if results is None else [results]
+            self._check_count(len(results))
+            return list(map(self._checked_result, results, self.outputs))
+        except Exception as error:
+            raise self._located(error) from _cause(error)
+
+    def lower(self) -> Sequence[Primitive] | None:
+        """Primitives with the operator's meaning, or None if it has to run through `execute`."""
+        if self.touches_state or not all(operand.size for operand in self.outputs):
+            return None
+        try:
+            return self.kernel.lower(*self.inputs)
+        except NotLowerableError:
+            return None
+        except Exception as error:
+            raise self._located(error) from _cause(error)
+
+    def _set_shapes(self, shapes: Any) -> None:
+        if not isinstance(shapes, list) or any(np.isscalar(item) for item in shapes):
+            shapes = [shapes]
+        self._check_count(len(shapes))
+        for output, given in zip(self.outputs, shapes, strict=True):
+            shape: Shape = tuple(map(python_operator.index, given))
+            if min(shape, default=0) < 0 or math.prod(filter(None, shape)) > _MAX_ELEMENTS:
+                raise KernelError(f"output {output.name!r} would have shape {list(shape)}")
+            if output.is_variable:
+                output.require_shape(shape, "variable")
+            output.shape = shape
+        self.has_shapes = True
+
+    def _check_count(self, count: int) -> None:
+        if count != len(self.outputs):
+            raise KernelError(f"it has {len(self.outputs)} outputs; its kernel gives {count}")
+
+    def _checked_result(self, result: Any, output: Operand) -> Array:
+        dtype = output.type.dtype
+        array = np.asarray(result, dtype if dtype.hasobject else None)
+        if self.kernel.types is None and np.can_cast(array.dtype, dtype, "same_kind"):
+            array = array.astype(dtype, copy=False)
+        if array.dtype != dtype or (self.has_shapes and array.shape != output.shape):
+            raise KernelError(f"its kernel gave {array.dtype}{list(array.shape)} for {output}")
+        return array
+
+    def _located(self, error: Exception) -> OperatorError:
+        if isinstance(error, OperatorError):  # From a subgraph, and already located.
+            return OperatorError(*error.args)
+        if isinstance(error, MemoryError):
+            why = f"there is not enough memory: {error}"
+        elif isinstance(error, LuciliteError):
+            why = str(error)
+        else:
+            why = f"its kernel failed with {type(error).__name__}: {error}"
+        subgraph = f"subgraph {self.place.subgraph}, " if self.place.subgraph else ""
+        inputs = ", ".join(str(operand or "absent") for operand in self.inputs)
+        outputs = ", ".join(f"{operand.name!r} {operand.type}" for operand in self.outputs)
+        return OperatorError(
+            f"{subgraph}operator {self.place.operator} {self.operator.name}: {why}\n"
+            f"  inputs: {inputs}\n  outputs: {outputs}"
+        )
+
+
+def _cause(error: Exception) -> BaseException | None:
+    """A refusal is told in full by the message; a kernel's own bug keeps its traceback."""
+    return error.__cause__ if isinstance(error, LuciliteError) else error

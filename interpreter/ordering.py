@@ -1,0 +1,99 @@
+"""Put a subgraph's operators in an order that can run."""
+
+import heapq
+from collections import defaultdict
+
+from lucilite.models.errors import ModelError
+from lucilite.models.graph import Subgraph
+
+
+def topological_order(subgraph: Subgraph) -> list[int]:
+    """Operator indices, producers first. A file order that is valid is kept as it is."""
+    writers = _writers(subgraph)
+    _check_reads(subgraph, writers)
+    waiting_for = [
+        {
+            writers[tensor]
+            for tensor in operator.inputs
+            if tensor in writers and not subgraph.tensors[tensor].is_variable
+        }
+        for operator in subgraph.operators
+    ]
+    consumers = defaultdict(list)
+    for index, producers in enumerate(waiting_for):
+        for producer in producers:
+            consumers[producer].append(index)
+
+    order = []
+    ready = [index for index, producers in enumerate(waiting_for) if not producers]
+    while ready:
+        order.append(heapq.heappop(ready))
+        for consumer in consumers[order[-1]]:
+            waiting_for[consumer].remove(order[-1])
+            if not waiting_for[consumer]:
+                heapq.heappush(ready, consumer)
+    if len(order) < len(subgraph.operators):
+        raise ModelError(f"operators form a cycle: {_describe_cycle(subgraph, waiting_for)}")
+    return order
+
+
+def _operator(subgraph: Subgraph, index: int) -> str:
+    return f"operator {index} {subgraph.operators[index].name}"
+
+
+def _tensor(subgraph: Subgraph, index: int) -> str:
+    return f"tensor {index} {subgraph.tensors[index].name!r}"
+
+
+def _writers(subgraph: Subgraph) -> dict[int, int]:
+    writers: dict[int, int] = {}
+    inputs = set(subgraph.inputs)
+    for index, operator in enumerate(subgraph.operators):
+        for tensor in operator.outputs:
+            if tensor in writers:
+                other = _operator(subgraph, writers[tensor])
+            elif tensor in inputs:
+                other = "the caller, as it is an input"
+            elif subgraph.tensors[tensor].data is not None:
+                other = "the file, as it is a constant"
+            else:
+                writers[tensor] = index
+                continue
+            raise ModelError(
+                f"{_tensor(subgraph, tensor)} has two writers: "
+                f"{_operator(subgraph, index)} and {other}"
+            )
+    return writers
+
+
+def _check_reads(subgraph: Subgraph, writers: dict[int, int]) -> None:
+    provided = {None, *writers, *subgraph.inputs}
+    readers = [(operator.inputs, index) for index, operator in enumerate(subgraph.operators)]
+    for indices, reader in [*readers, (subgraph.outputs, None)]:
+        for index in indices:
+            if index is None or index in provided:
+                continue
+            tensor = subgraph.tensors[index]
+            if tensor.data is None and not tensor.is_variable and 0 not in tensor.shape:
+                use = (
+                    "is an output"
+                    if reader is None
+                    else f"is read by {_operator(subgraph, reader)}"
+                )
+                raise ModelError(f"{_tensor(subgraph, index)} {use}, but has no writer")
+
+
+def _describe_cycle(subgraph: Subgraph, waiting_for: list[set[int]]) -> str:
+    """Walk from any stuck operator to one that it waits for, until the walk meets itself."""
+    index = next(index for index, producers in enumerate(waiting_for) if producers)
+    visited: dict[int, int] = {}
+    while index not in visited:
+        visited[index] = len(visited)
+        index = min(waiting_for[index])
+    cycle = list(visited)[visited[index] :][::-1]
+    links = []
+    for producer, consumer in zip(cycle, [*cycle[1:], cycle[0]], strict=True):
+        read = subgraph.operators[consumer].inputs
+        link = next(tensor for tensor in subgraph.operators[producer].outputs if tensor in read)
+        links.append(f"{_operator(subgraph, producer)} -> {_tensor(subgraph, link)}")
+    return " -> ".join([*links, _operator(subgraph, cycle[0])])

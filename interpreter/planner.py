@@ -1,0 +1,154 @@
+"""Make a plan: configure, fold, lower, fuse, place in memory, compile."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
+
+from lucilite.interpreter.memory import lives_in_arena, plan_memory
+from lucilite.interpreter.node import Node
+from lucilite.interpreter.plan import FOLDED, REFERENCE, Plan, Step
+from lucilite.interpreter.schedule import Schedule
+from lucilite.interpreter.settings import Settings
+from lucilite.kernels.backend import Backend
+from lucilite.kernels.fusion import fuse
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.primitives import Copy, Primitive
+from lucilite.models.element_type import Array
+
+
+class Planner:
+    def __init__(self, schedule: Schedule, backend: Backend | None, settings: Settings) -> None:
+        self._schedule = schedule
+        self._backend = backend
+        self._settings = settings
+
+    def plan(self, start: int, known: Mapping[int, Operand]) -> Plan:
+        """Plan from a position in the order, given the operands that exist by then."""
+        operands = dict(known)
+        with np.errstate(all="ignore"):
+            nodes, deferred = self._configure(start, operands)
+            steps = self._grouped([self._placed(node) for node in nodes])
+        end = start + len(nodes)
+
+        # The first plan owns the inputs, which last from call to call. Later ones get copies.
+        read = {operand for node in nodes for operand in node.inputs}
+        imports = [i for i, x in known.items() if start == 0 or (x in read and x.value is None)]
+        made = [index for index in operands if start == 0 or index not in known]
+        exports = [i for i in made if self.is_needed(i, end) or (start == 0 and i in known)]
+        arriving, leaving = [operands[i] for i in imports], [operands[i] for i in exports]
+
+        aliases: dict[Operand, Operand] = {}
+        steps = self._compiled(steps, set(arriving), set(leaving), aliases)
+        timeline = [arriving, *(each for step in steps for each in self._moments(step)), leaving]
+        return Plan(
+            steps, operands, imports, exports, plan_memory(timeline, aliases), end, deferred
+        )
+
+    def is_needed(self, tensor: int, position: int) -> bool:
+        """Whether a tensor's value matters at or after a position in the order."""
+        last_read = self._schedule.last_read.get(tensor, -1)
+        return last_read >= position or self._settings.keep_all_tensors
+
+    def _configure(
+        self, start: int, operands: dict[int, Operand]
+    ) -> tuple[list[Node], Node | None]:
+        """Configure and fold, up to the first operator whose shapes depend on data."""
+        nodes: list[Node] = []
+        for index in self._schedule.order[start:]:
+            node = self._schedule.node(index, operands)
+            node.configure()
+            if node.is_foldable:
+                _fold(node)
+            elif not node.has_shapes:
+                return nodes, node
+            operands.update(zip(node.operator.outputs, node.outputs, strict=True))
+            nodes.append(node)
+        return nodes, None
+
+    def _placed(self, node: Node) -> Step:
+        if node.is_foldable:
+            return Step(FOLDED, [node])
+        primitives = node.lower() if self._backend else None
+        if self._backend and primitives and all(map(self._backend.accepts, primitives)):
+            return Step(self._backend.name, [node], primitives)
+        return Step(REFERENCE, [node])
+
+    def _grouped(self, steps: list[Step]) -> list[Step]:
+        """Join each run of lowered operators into one step, unless an observer must see them."""
+        if self._settings.observers:
+            return steps
+        grouped = [step for step in steps if step.backend == FOLDED]
+        running = (step for step in steps if step.backend != FOLDED)
+        for backend, group in groupby(running, lambda step: step.backend):
+            run = list(group)
+            nodes = [node for step in run for node in step.nodes]
+            primitives = [primitive for step in run for primitive in step.primitives]
+            grouped += [Step(backend, nodes, primitives)] if primitives else run
+        return grouped
+
+    def _compiled(
+        self,
+        steps: list[Step],
+        arriving: Collection[Operand],
+        leaving: Collection[Operand],
+        aliases: dict[Operand, Operand],
+    ) -> list[Step]:
+        """Fuse and compile the lowered steps. Plain copies become entries in `aliases`."""
+        reads = [{operand for node in step.nodes for operand in node.inputs} for step in steps]
+        readers = Counter(operand for read in reads for operand in read)
+        compiled = []
+        for step, read in zip(steps, reads, strict=True):
+            if self._backend is None or not step.primitives:
+                compiled.append(step)
+                continue
+            primitives = list(step.primitives)
+            if not self._settings.observers:
+                targets = (each.target for each in primitives)
+                kept = {x for x in targets if x in leaving or readers[x] > (x in read)}
+                primitives = fuse(primitives, kept, self._backend.accepts)
+                primitives = _without_plain_copies(primitives, arriving, leaving, aliases)
+            program = self._backend.compile(primitives)
+            compiled.append(replace(step, primitives=primitives, program=program))
+        return compiled
+
+    def _moments(self, step: Step) -> list[list[Operand]]:
+        """The operands that must be in memory together, for each part of a step in turn."""
+        if step.backend == FOLDED:
+            return [step.nodes[0].operands] if self._settings.observers else []
+        if step.program is None:
+            return [step.nodes[0].operands]
+        moments = [[*primitive.reads, primitive.target] for primitive in step.primitives]
+        if self._settings.observers:
+            return [[*step.nodes[0].operands, *(x for moment in moments for x in moment)]]
+        return moments
+
+
+def _fold(node: Node) -> None:
+    def value(operand: Operand) -> Array:
+        blank = np.broadcast_to(np.zeros((), operand.type.dtype), operand.shape)
+        return blank if operand.value is None else operand.value
+
+    results = node.execute([value(operand) if operand else None for operand in node.inputs])
+    for output, result in zip(node.outputs, results, strict=True):
+        output.shape, output.value = result.shape, result
+
+
+def _without_plain_copies(
+    primitives: Sequence[Primitive],
+    arriving: Collection[Operand],
+    leaving: Collection[Operand],
+    aliases: dict[Operand, Operand],
+) -> list[Primitive]:
+    remaining: list[Primitive] = []
+    for primitive in primitives:
+        if isinstance(primitive, Copy) and primitive.is_identity:
+            owner = aliases.get(primitive.source, primitive.source)
+            # An output that shared an input's bytes would change as soon as the input was set.
+            if lives_in_arena(owner) and not (owner in arriving and primitive.target in leaving):
+                aliases[primitive.target] = owner
+                continue
+        remaining.append(primitive)
+    return remaining

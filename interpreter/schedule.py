@@ -1,0 +1,96 @@
+"""What is true of a subgraph at every input shape: its order, its constants, its kernels."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from lucilite.interpreter.errors import OperatorError
+from lucilite.interpreter.node import Node, Place
+from lucilite.interpreter.ordering import topological_order
+from lucilite.kernels.base import Context
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.registry import Kernels, registry_name
+from lucilite.models.element_type import Array
+from lucilite.models.errors import ModelError
+from lucilite.models.graph import Shape
+from lucilite.models.sparsity import dense_values
+
+
+class Schedule:
+    def __init__(self, index: int, kernels: Kernels, context: Context) -> None:
+        self.index = index
+        self.subgraph = subgraph = context.model.subgraphs[index]
+        self._kernels = kernels
+        self._context = context
+        try:
+            self.order = topological_order(subgraph)
+        except ModelError as error:
+            raise ModelError(f"subgraph {index}: {error}" if index else str(error)) from None
+
+        # The position in `order` of each tensor's last reader. Outputs are read after them all.
+        self.last_read: dict[int | None, int] = {}
+        for position, operator in enumerate(self.order):
+            self.last_read |= dict.fromkeys(subgraph.operators[operator].inputs, position)
+        self.last_read |= dict.fromkeys(subgraph.outputs, len(self.order))
+
+        self._written = {tensor for each in subgraph.operators for tensor in each.outputs}
+        self._stored: dict[int, Operand] = {}
+
+    def check(self) -> None:
+        """Refuse, before anything runs, whatever is wrong regardless of shapes."""
+        if any(registry_name(each) not in self._kernels for each in self.subgraph.operators):
+            raise OperatorError(self._missing_kernels_message())
+        for index in self.order:
+            self.node(index, {})
+
+    def stored(self, index: int) -> Operand:
+        """A tensor as the file has it. For a constant or a variable, that is final."""
+        if index not in self._stored:
+            tensor = self.subgraph.tensors[index]
+            operand = Operand(tensor.name, tensor.type, tensor.shape, tensor.quantization)
+            operand.is_variable = tensor.is_variable and index not in self.subgraph.inputs
+            operand.value = self._constant_value(index)
+            if blocks := tensor.block_quantization:
+                operand.block_scales = dense_values(self.subgraph.tensors[blocks.scales])
+                if blocks.zero_points is not None:
+                    zero_points = self.subgraph.tensors[blocks.zero_points]
+                    operand.block_zero_points = dense_values(zero_points)
+            self._stored[index] = operand
+        return self._stored[index]
+
+    def fresh(self, index: int, shape: Shape | None = None, value: Array | None = None) -> Operand:
+        """A new operand for a tensor, so that each plan can give it its own shape."""
+        stored = self.stored(index)
+        if stored.is_variable:
+            return stored
+        return replace(stored, shape=stored.shape if shape is None else shape, value=value)
+
+    def node(self, index: int, operands: Mapping[int, Operand]) -> Node:
+        """An operator's node, reading these operands or else the stored ones."""
+        operator = self.subgraph.operators[index]
+        return Node(
+            Place(self.index, index),
+            operator,
+            self._kernels[registry_name(operator)],
+            self._context,
+            inputs=[i if i is None else operands.get(i) or self.stored(i) for i in operator.inputs],
+            outputs=[self.fresh(i) for i in operator.outputs],
+            intermediates=[self.stored(i) for i in operator.intermediates],
+        )
+
+    def _constant_value(self, index: int) -> Array | None:
+        tensor = self.subgraph.tensors[index]
+        if tensor.is_variable or index in self._written or index in self.subgraph.inputs:
+            return None
+        if 0 in tensor.shape:
+            return np.empty(tensor.shape, tensor.type.dtype)
+        return dense_values(tensor)
+
+    def _missing_kernels_message(self) -> str:
+        operators = (each for graph in self._context.model.subgraphs for each in graph.operators)
+        missing = sorted({registry_name(operator) for operator in operators} - set(self._kernels))
+        return (
+            f"lucilite has no kernel for {', '.join(missing)}. To supply one in Python, subclass "
+            f"lucilite.Kernel and decorate it with @lucilite.register({missing[0]!r})."
+        )

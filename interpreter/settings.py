@@ -1,0 +1,42 @@
+"""The choices that an interpreter is made with."""
+
+import importlib.util
+import typing
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from lucilite.interpreter.errors import UsageError
+from lucilite.interpreter.observer import Observer
+from lucilite.kernels.backend import Backend
+from lucilite.kernels.base import Arithmetic
+from lucilite.kernels.registry import Kernels
+
+BACKENDS = ("auto", "cpu", "reference")
+
+
+@dataclass(frozen=True)
+class Settings:
+    backend: str = "auto"
+    threads: int = 1
+    arithmetic: Arithmetic = "litert"
+    keep_all_tensors: bool = False
+    observers: tuple[Observer, ...] = ()
+    kernels: Kernels = field(default_factory=dict)  # On top of the registered ones.
+
+    def __post_init__(self) -> None:
+        choices = {"backend": BACKENDS, "arithmetic": typing.get_args(Arithmetic)}
+        for name, accepted in choices.items():
+            if (given := getattr(self, name)) not in accepted:
+                raise UsageError(f"{name} is {given!r}; it takes one of {', '.join(accepted)}")
+        if not isinstance(self.threads, int | np.integer) or self.threads < 1:
+            raise UsageError(f"the number of threads is {self.threads!r}; it must be an int from 1")
+
+    def open_backend(self) -> Backend | None:
+        """The backend that compiles primitives. `reference` has none: it only executes."""
+        has_llvm = importlib.util.find_spec("llvmlite") is not None
+        if self.backend == "reference" or (self.backend == "auto" and not has_llvm):
+            return None
+        if not has_llvm:
+            raise UsageError("the cpu backend needs llvmlite: pip install llvmlite")
+        return None

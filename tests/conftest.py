@@ -1,0 +1,27 @@
+import os
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.cases import BACKENDS, seeded  # noqa: E402
+
+
+@pytest.fixture
+def rng(request):
+    """A generator seeded by the test's name, so that each case is the same on every run."""
+    return seeded(request.node.name)
+
+
+@pytest.fixture(params=BACKENDS)
+def backend(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """The folder of public models and inputs, which is not part of this repository."""
+    if not os.environ.get("LUCILITE_CORPUS"):
+        pytest.skip("LUCILITE_CORPUS does not name the corpus of public models")
+    return Path(os.environ["LUCILITE_CORPUS"]).resolve()

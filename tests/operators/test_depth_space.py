@@ -1,0 +1,118 @@
+import numpy as np
+import pytest
+
+from lucilite import OperatorError, run_op, serialize_model
+from lucilite.kernels.type_groups import FIXED_WIDTH
+from tests.support.cases import (
+    Fed,
+    Output,
+    one_operator,
+    random_input,
+    random_shape,
+    random_values,
+    run_model,
+)
+
+BOTH = ["DEPTH_TO_SPACE", "SPACE_TO_DEPTH"]
+
+
+def depth_to_space_by_index(x, b):
+    """The definition for NCHW, one element at a time."""
+    batch, depth, height, width = x.shape
+    channels = depth // b**2
+    out = np.empty((batch, channels, height * b, width * b), x.dtype)
+    for n, c, h, w, i, j in np.ndindex(batch, channels, height, width, b, b):
+        out[n, c, h * b + i, w * b + j] = x[n, (i * b + j) * channels + c, h, w]
+    return out
+
+
+def input_shape(rng, name, b, data_format):
+    n, h, w, c = rng.integers(1, [3, 5, 70, rng.choice([5, 40])]).tolist()
+    h, w, c = (h, w, c * b * b) if name == "DEPTH_TO_SPACE" else (h * b, w * b, c)
+    return (n, h, w, c) if data_format == "NHWC" else (n, c, h, w)
+
+
+@pytest.mark.parametrize("name", BOTH)
+@pytest.mark.parametrize("data_format", ["NHWC", "NCHW"])
+@pytest.mark.parametrize("dtype", ["float32", "int8", "uint8", "int32", "int64"])
+@pytest.mark.parametrize("b", [1, 2, 3, 4, 5])
+def test_matches_litert(rng, name, data_format, dtype, b):
+    x = random_input(rng, input_shape(rng, name, b, data_format), dtype)
+    one_operator(name, x, block_size=b, data_format=data_format).check(tolerance=0)
+
+
+@pytest.mark.parametrize("element_type", FIXED_WIDTH, ids=str)
+@pytest.mark.parametrize("data_format", ["NHWC", "NCHW"])
+def test_every_fixed_width_type_follows_the_definition(rng, element_type, data_format):
+    deep = random_values(rng, (2, 12, 3, 11), element_type)
+    wide = depth_to_space_by_index(deep, 2)
+    if data_format == "NHWC":
+        deep, wide = deep.transpose(0, 2, 3, 1), wide.transpose(0, 2, 3, 1)
+    options = {"block_size": 2, "data_format": data_format}
+    one_operator(BOTH[0], Fed(deep, dtype=element_type), **options).check([wide], tolerance=0)
+    one_operator(BOTH[1], Fed(wide, dtype=element_type), **options).check([deep], tolerance=0)
+
+
+def test_channel_order_is_not_pixel_shuffle(backend):
+    x = np.arange(8, dtype=np.float32).reshape(1, 1, 1, 8)
+    out = run_op("DEPTH_TO_SPACE", x, block_size=2, backend=backend)
+    assert out.shape == (1, 2, 2, 2)
+    assert out.ravel().tolist() == list(range(8))
+
+
+@pytest.mark.parametrize(
+    ("name", "data_format", "shape", "block", "expected"),
+    [
+        ("DEPTH_TO_SPACE", "NHWC", (), 1, (1, 1, 1, 1)),
+        ("DEPTH_TO_SPACE", "NHWC", (8,), 2, (1, 2, 2, 2)),
+        ("DEPTH_TO_SPACE", "NHWC", (3, 4), 2, (1, 2, 6, 1)),
+        ("DEPTH_TO_SPACE", "NCHW", (8, 2, 3), 2, (1, 2, 4, 6)),
+        ("SPACE_TO_DEPTH", "NHWC", (4, 2, 3), 2, (1, 2, 1, 12)),
+        ("SPACE_TO_DEPTH", "NCHW", (4, 6), 2, (1, 4, 2, 3)),
+    ],
+)
+def test_low_ranks_gain_leading_ones(rng, name, data_format, shape, block, expected):
+    x = random_values(rng, shape, "float32")
+    options = {"block_size": block, "data_format": data_format}
+    wanted = one_operator(name, Fed(x.reshape((1,) * (4 - x.ndim) + shape)), **options).oracle()
+    assert wanted[0].shape == expected
+    case = one_operator(name, Fed(x), **options)
+    case.check(wanted, tolerance=0)
+    if data_format == "NCHW":
+        case.check(tolerance=0)
+
+
+@pytest.mark.parametrize("name", BOTH)
+def test_a_written_nchw_model_runs_here_too(rng, name, backend):
+    x = random_input(rng, (1, 8, 4, 6), "int8")
+    case = one_operator(name, x, block_size=2, data_format="NCHW")
+    (written,) = run_model(serialize_model(case.model), case.inputs, backend=backend)
+    np.testing.assert_array_equal(written, case.run(backend)[0])
+
+
+@pytest.mark.parametrize("name", BOTH)
+@pytest.mark.parametrize("shape", [(0, 2, 2, 4), (1, 0, 2, 4), (1, 2, 2, 0)])
+def test_empty_tensors(name, shape):
+    one_operator(name, Fed(np.zeros(shape, np.float32)), block_size=2).check()
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "block", "message"),
+    [
+        ("DEPTH_TO_SPACE", (1, 1, 1, 8), 0, "block size is 0"),
+        ("SPACE_TO_DEPTH", (1, 2, 2, 1), -2, "block size is -2"),
+        ("DEPTH_TO_SPACE", (1, 1, 1, 6), 2, "6 channels are not divisible by 4"),
+        ("SPACE_TO_DEPTH", (1, 4, 5, 1), 2, "height 4 and width 5 .* block size 2"),
+        ("DEPTH_TO_SPACE", (1, 1, 1, 1, 4), 2, "rank 5"),
+    ],
+)
+def test_refusals_give_the_numbers(name, shape, block, message):
+    with pytest.raises(OperatorError, match=message):
+        run_op(name, np.zeros(shape, np.float32), block_size=block)
+
+
+@pytest.mark.parametrize("name", BOTH)
+def test_an_output_of_another_type_is_refused(rng, name):
+    x = random_input(rng, random_shape(rng, 4), "float32")
+    with pytest.raises(OperatorError, match="is int32; its type must be float32"):
+        one_operator(name, x, outputs=Output("int32"), block_size=1).run()
