@@ -44,6 +44,8 @@ class Kernel:
     is_pure: ClassVar[bool] = True
     # True where `execute` ignores the inputs' values, so that it can always be folded.
     reads_only_shapes: ClassVar[bool] = False
+    # Known differences from LiteRT, a sentence each, for the table of operators.
+    differences: ClassVar[tuple[str, ...]] = ()
 
     options: Any
 
