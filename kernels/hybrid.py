@@ -1,0 +1,77 @@
+"""Dynamic-range arithmetic: float activations are quantized on each call to meet integer weights.
+
+The order and the precision of each step are those of LiteRT on x86-64, since a last-bit
+difference in a scale can move a value by a whole step.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lucilite.kernels.fixed_point import round_away
+from lucilite.models.element_type import Array
+
+_VECTOR_WIDTH = 8
+# float32 holds every whole number up to 2**24, and a product is at most 255 * 128.
+_EXACT_DEPTH = 2**24 // (255 * 128)
+
+
+@dataclass(frozen=True, eq=False)
+class QuantizedRows:
+    """Each row is about steps * scale. All three are float32, so that BLAS can sum the steps."""
+
+    steps: Array  # [..., depth]: the int8 values, less their row's zero point.
+    scales: Array  # [..., 1]
+    zero_points: Array  # [..., 1]
+
+    def times(self, weights: Array, weight_scales: Array | float) -> Array:
+        """The real products [..., units] with integer weights [units, depth].
+
+        Weights that are used again are best converted to float32 once, by the caller.
+        """
+        sums = exact_product(self.steps, weights.astype(np.float32, copy=False).T)
+        products: Array = sums * (self.scales * np.asarray(weight_scales, np.float32))
+        return products
+
+
+def quantize_rows(x: Array, asymmetric: bool) -> QuantizedRows:
+    """Quantize float32 values to int8, with a scale for each row along the last axis."""
+    low = x.min(-1, keepdims=True, initial=0)
+    high = x.max(-1, keepdims=True, initial=0)
+    return _asymmetric(x, low, high) if asymmetric else _symmetric(x, np.maximum(-low, high))
+
+
+def exact_product(steps: Array, weights: Array) -> Array:
+    """steps @ weights for 8-bit whole numbers held in float32, rounded only once, at the end."""
+    depth = steps.shape[-1]
+    if depth <= _EXACT_DEPTH:
+        return np.asarray(steps @ weights)
+    runs = (slice(start, start + _EXACT_DEPTH) for start in range(0, depth, _EXACT_DEPTH))
+    total = sum((steps[..., run] @ weights[..., run, :]).astype(np.float64) for run in runs)
+    return np.asarray(total, np.float32)
+
+
+def _symmetric(x: Array, reach: Array) -> QuantizedRows:
+    reach = np.where(reach == 0, np.float32(127), reach)
+    steps = _round_in_vectors(x * (127 / reach)).clip(-127, 127)
+    return QuantizedRows(steps, reach / 127, np.zeros_like(reach))
+
+
+def _asymmetric(x: Array, low: Array, high: Array) -> QuantizedRows:
+    is_zero = low == high
+    scales = np.where(is_zero, 1, (high - low).astype(np.float64) / 255)
+    below, above = -low / scales, high / scales
+    # Both ends give the same zero point but for rounding; the smaller end rounds less.
+    middle = np.where(128 + below < 127 + above, below - 128, 127 - above)
+    zero_points = np.where(is_zero, 0, round_away(middle.clip(-128, 127))).astype(np.float32)
+    scales = scales.astype(np.float32)
+    steps = _round_in_vectors(x * (1 / scales)).clip(-128 - zero_points, 127 - zero_points)
+    return QuantizedRows(steps, scales, zero_points)
+
+
+def _round_in_vectors(x: Array) -> Array:
+    """Ties away from zero. Whole vectors add a plain half, which also carries 0.49999997 to 1."""
+    rounded: Array = np.trunc(x + np.copysign(np.float32(0.5), x))
+    if rest := x.shape[-1] % _VECTOR_WIDTH:
+        rounded[..., -rest:] = round_away(x[..., -rest:])
+    return rounded
