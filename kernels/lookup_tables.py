@@ -1,0 +1,135 @@
+"""Functions of 8-bit and 16-bit integers, tabulated with the reference's bits."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from lucilite.kernels.fixed_point import round_away, saturate
+from lucilite.models.element_type import Array, ElementType
+
+RealFunction = Callable[[Array], Array]
+ScaleAndZeroPoint = tuple[float, int]
+
+
+class Table:
+    """A function's saturated result for every value of a narrow type, worked out in int32."""
+
+    def __init__(self, function: Callable[[Array], Array], element_type: ElementType) -> None:
+        self._lowest, highest = element_type.limits
+        every_value = np.arange(self._lowest, highest + 1, dtype=np.int32)
+        self._entries = saturate(function(every_value), element_type)
+
+    def __call__(self, x: Any) -> Any:
+        return np.take(self._entries, x.astype(np.int32) - self._lowest, mode="clip")
+
+
+def real_table(
+    function: RealFunction,
+    source: ScaleAndZeroPoint,
+    target: ScaleAndZeroPoint,
+    element_type: ElementType,
+) -> Table:
+    """A float32 function between quantized values: sampled for bytes, interpolated for int16."""
+    if element_type is ElementType.INT16:
+        return Table(InterpolatedTable(function, source, target), element_type)
+
+    def sample(stored: Array) -> Any:
+        real = function(np.float32(source[0]) * (stored - source[1]).astype(np.float32))
+        return round_away(real * (1 / np.float32(target[0]))) + target[1]
+
+    return Table(sample, element_type)
+
+
+class InterpolatedTable:
+    """A real function from int16 to int16 as 512 straight pieces, fitted in `precision`."""
+
+    def __init__(
+        self,
+        function: RealFunction,
+        source: ScaleAndZeroPoint,
+        target: ScaleAndZeroPoint,
+        precision: type[np.floating[Any]] = np.float32,
+    ) -> None:
+        (first, last), (least, most) = (
+            precision(scale) * np.array([-32768 - zero_point, 32767 - zero_point], precision)
+            for scale, zero_point in (source, target)
+        )
+        step, gain = (last - first) / 512, 65536 / (most - least)
+        knots = first + np.arange(513, dtype=precision) * step
+        heights = function(knots) * gain
+        starts = round_away(heights[:-1])
+        # Each piece is moved by half of its error at the middle.
+        middles = round_away(function(knots[:-1] + step / 2) * gain)
+        errors = np.nan_to_num(round_away((heights[1:] + starts) / 2) - middles)
+        end = round_away(function(np.array([last])) * gain)
+        fitted = np.concatenate([starts - round_away(errors / 2), end])
+        entries = saturate(fitted, ElementType.INT16)
+        self._starts = entries[:-1].astype(np.int32)
+        self._slopes = np.diff(entries).astype(np.int32)
+
+    def __call__(self, x: Any) -> Any:
+        """The results for values in int16's range, as int16."""
+        x = x.astype(np.int32)
+        piece = (x >> 7) + 256
+        start = np.take(self._starts, piece, mode="clip")
+        slope = np.take(self._slopes, piece, mode="clip")
+        return (start + ((slope * (x & 127) + 64) >> 7)).astype(np.int16)
+
+
+def tanh_int16(scale: float) -> Table:
+    """tanh from int16 values of this scale to Q0.15."""
+
+    def tanh(stored: Array) -> Any:  # tanh(x) = 2 * logistic(2 * x) - 1
+        position = _position(stored, scale, exact_exponents=(-12, -11))
+        above_half = _upper_logistic(np.abs(position), 8, beyond=0xFFFF) - (1 << 23)
+        return np.sign(position) * ((above_half + (1 << 7)) >> 8)
+
+    return Table(tanh, ElementType.INT16)
+
+
+def logistic_int16(scale: float) -> Table:
+    """The logistic function from int16 values of this scale to Q0.15."""
+
+    def logistic(stored: Array) -> Any:
+        position = _position(stored, scale, exact_exponents=(-12,))
+        upper = (_upper_logistic(np.abs(position), 9, beyond=0xFFFE) + (1 << 9)) >> 10
+        return np.where(position >= 0, upper, (1 << 15) - upper)
+
+    return Table(logistic, ElementType.INT16)
+
+
+def power_of_two(scale: float) -> int | None:
+    """The exponent, if the reference takes this scale for a power of two."""
+    exponent = float(np.log2(scale))
+    return round(exponent) if abs(exponent - round(exponent)) < 1e-3 else None
+
+
+def _position(stored: Array, scale: float, exact_exponents: tuple[int, ...]) -> Any:
+    """Real values in units of 1 / (3 * 4096), by way of a 15-bit multiplier."""
+    exponent = power_of_two(scale)
+    if exponent is not None and exponent in exact_exponents:
+        return stored * (3 << exponent + 12)
+    multiplier, shift = scale * 3 * 4096, 0
+    while multiplier <= 32767 / 2 and shift <= 30:
+        multiplier, shift = multiplier * 2, shift + 1
+    return (stored.astype(np.int64) * int(min(multiplier, 2**31)) + (1 << shift >> 1)) >> shift
+
+
+def _upper_logistic(position: Array, bits: int, beyond: int) -> Any:
+    """The samples interpolated at a position that has `bits` fractional bits, which are kept."""
+    samples = _logistic_samples()
+    index, fraction = np.minimum(position >> bits, 254), position & (1 << bits) - 1
+    between = (samples[index] << bits) + fraction * (samples[index + 1] - samples[index])
+    return np.where(position >> bits < 255, between, beyond << bits)
+
+
+@cache
+def _logistic_samples() -> Array:
+    """logistic(i / 24) in 16 bits, each raised by half of what the chord to the next one sags."""
+    curve = 65536 / (1 + np.exp(-np.arange(513) / 48))
+    starts, middles, ends = curve[:-1:2], curve[1::2], curve[2::2]
+    samples: Array = np.rint(starts + (middles - (starts + ends) / 2) / 2).astype(np.int64)
+    samples[-1] = 0xFFFF
+    return samples
