@@ -1,10 +1,12 @@
-"""The base of operators that only move elements, in a pattern that strides can describe."""
+"""The bases of operators that only move elements, in a pattern that strides can describe."""
 
+from collections.abc import Iterable
+from itertools import accumulate
+from operator import itemgetter
 from typing import Any, ClassVar
 
 from lucilite.kernels.base import Kernel
-from lucilite.kernels.operand import Operand
-from lucilite.kernels.primitives import Copy
+from lucilite.kernels.primitives import Copy, View
 from lucilite.kernels.type_groups import MOVABLE, Types
 from lucilite.models.element_type import Array
 
@@ -15,11 +17,24 @@ class RearrangingKernel(Kernel):
     types: ClassVar[Types | None] = MOVABLE
 
     def view(self, x: Array) -> Array:
-        """A view of the first input whose elements, in order, are the output's."""
+        """A view of the typed input whose elements, in order, are the output's."""
         return x
 
-    def execute(self, x: Array, *_: Any) -> Array:
-        return self.view(x).reshape(self.output.shape)
+    def execute(self, *inputs: Any) -> Array:
+        return self.view(inputs[self.typed_input]).reshape(self.output.shape)
 
-    def lower(self, x: Operand, *_: Any) -> list[Copy]:
-        return [Copy.of_view(x, self.view, self.output)]
+    def lower(self, *inputs: Any) -> list[Copy]:
+        return [Copy.of_view(inputs[self.typed_input], self.view, self.output)]
+
+
+def block(starts: Iterable[int], sizes: Iterable[int]) -> View:
+    """The view of a rectangular part. It is an array even where the whole is a scalar."""
+    spans = (slice(start, start + size) for start, size in zip(starts, sizes, strict=True))
+    return itemgetter((*spans, ...))
+
+
+def sections(axis: int, lengths: list[int]) -> list[View]:
+    """Views of parts that follow one another along an axis."""
+    whole = (slice(None),) * axis
+    spans = zip(lengths, accumulate(lengths), strict=True)
+    return [itemgetter((*whole, slice(end - length, end))) for length, end in spans]

@@ -1,8 +1,7 @@
-"""CONCATENATION."""
+"""CONCATENATION and PACK."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
-from operator import itemgetter
 from typing import Literal
 
 import numpy as np
@@ -12,6 +11,7 @@ from lucilite.kernels.errors import KernelError, NotLowerableError
 from lucilite.kernels.fixed_point import round_away, saturate
 from lucilite.kernels.operand import Operand, resolve_axis
 from lucilite.kernels.primitives import Copy
+from lucilite.kernels.rearranging import sections
 from lucilite.kernels.registry import register
 from lucilite.kernels.type_groups import INT8, MOVABLE, UINT8
 from lucilite.models.element_type import Array
@@ -36,11 +36,8 @@ class Concatenation(Kernel):
         before, after = first.shape[:axis], first.shape[axis + 1 :]
         for part in parts:
             part.require_type([first.type])
-            if (part.rank, part.shape[:axis], part.shape[axis + 1 :]) != (
-                first.rank,
-                before,
-                after,
-            ):
+            around = part.shape[:axis], part.shape[axis + 1 :]
+            if part.rank != first.rank or around != (before, after):
                 raise KernelError(f"{part} and {first} differ in more than axis {axis}")
             if part.type is INT8:
                 part.require_quantization_of(self.output)
@@ -56,11 +53,7 @@ class Concatenation(Kernel):
     def lower(self, *parts: Operand) -> list[Copy]:
         if any(table is not None for table in self.tables):
             raise NotLowerableError
-        whole = (slice(None),) * self.axis
-        return [
-            Copy.into_view(part, self.output, itemgetter((*whole, slice(end - length, end))))
-            for part, length, end in zip(parts, self.lengths, accumulate(self.lengths), strict=True)
-        ]
+        return _joined(parts, self.output, self.axis, self.lengths)
 
     def _rescaling_table(self, part: Operand) -> Array | None:
         """Only uint8 parts may be quantized unlike the output. They are rescaled in float32."""
@@ -70,3 +63,39 @@ class Concatenation(Kernel):
         steps = np.arange(256, dtype=np.float32) * factor - part.zero_point * factor
         table: Array = saturate(round_away(steps) + self.output.zero_point, UINT8)
         return table
+
+
+@dataclass(frozen=True)
+class PackOptions:
+    values_count: int = 0
+    axis: int = 0
+
+
+@register("PACK")
+class Pack(Kernel):
+    """Stacks equal parts along a new axis."""
+
+    types = MOVABLE
+    options: PackOptions
+
+    def configure(self, first: Operand, *others: Operand) -> Shape:
+        count, stated = 1 + len(others), self.options.values_count
+        if count != stated:
+            raise KernelError(f"it has {count} inputs, but option values_count is {stated}")
+        for part in (first, *others):
+            part.require_type([first.type])
+            part.require_shape(first.shape)
+            part.require_quantization_of(self.output)
+        self.axis = resolve_axis(self.options.axis, first.rank + 1)
+        return (*first.shape[: self.axis], count, *first.shape[self.axis :])
+
+    def execute(self, *parts: Array) -> Array:
+        return np.stack(parts, self.axis)
+
+    def lower(self, *parts: Operand) -> list[Copy]:
+        return _joined(parts, self.output, self.axis, [1] * len(parts))
+
+
+def _joined(parts: Sequence[Operand], whole: Operand, axis: int, lengths: list[int]) -> list[Copy]:
+    places = zip(parts, sections(axis, lengths), strict=True)
+    return [Copy.into_view(part, whole, place) for part, place in places if part.size]

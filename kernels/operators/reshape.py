@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from lucilite.kernels.errors import KernelError
+from lucilite.kernels.indices import read_integer
 from lucilite.kernels.operand import Operand, resolve_axis
 from lucilite.kernels.rearranging import RearrangingKernel
 from lucilite.kernels.registry import register
@@ -45,8 +46,32 @@ def _with_free_axis_resolved(sizes: list[int], source: Shape) -> Shape:
 @register("EXPAND_DIMS")
 class ExpandDims(RearrangingKernel):
     def configure(self, x: Operand, axis: Operand) -> Shape:
-        axis.require_type(INDICES, "axis")
-        if axis.size != 1:
-            raise KernelError(f"axis {axis} must have exactly one element")
-        position = resolve_axis(axis.require_value().item(), x.rank + 1)
+        position = resolve_axis(read_integer(axis, "axis"), x.rank + 1)
         return (*x.shape[:position], 1, *x.shape[position:])
+
+
+@dataclass(frozen=True)
+class SqueezeOptions:
+    squeeze_dims: tuple[int, ...] = ()  # None named means every axis of size 1.
+
+
+@register("SQUEEZE")
+class Squeeze(RearrangingKernel):
+    options: SqueezeOptions
+
+    def configure(self, x: Operand) -> Shape:
+        units = {axis for axis, size in enumerate(x.shape) if size == 1}
+        named = {resolve_axis(axis, x.rank) for axis in self.options.squeeze_dims}
+        if not named <= units:
+            raise KernelError(f"axis {min(named - units)} of {x} must have size 1 to be removed")
+        return tuple(size for axis, size in enumerate(x.shape) if axis not in (named or units))
+
+
+@register("DENSIFY")
+class Densify(RearrangingKernel):
+    """Loading has made sparse constants dense already."""
+
+    differences = ("The input may be dense.",)
+
+    def configure(self, x: Operand) -> Shape:
+        return x.shape

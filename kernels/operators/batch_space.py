@@ -1,0 +1,110 @@
+"""SPACE_TO_BATCH_ND and BATCH_TO_SPACE_ND, which surround a dilated convolution."""
+
+import math
+
+import numpy as np
+
+from lucilite.kernels.base import Kernel
+from lucilite.kernels.errors import KernelError
+from lucilite.kernels.indices import read_integers
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.primitives import Copy, CopyAxis, dense_strides
+from lucilite.kernels.rearranging import block
+from lucilite.kernels.registry import register
+from lucilite.kernels.type_groups import FIXED_WIDTH, INDICES, QUANTIZED
+from lucilite.models.element_type import Array
+from lucilite.models.graph import Shape
+
+
+class BatchSpaceKernel(Kernel):
+    """Space is [batch, spatial axes..., the rest]. `padded` is its shape with the margins on."""
+
+    types = FIXED_WIDTH
+    differences = ("Any number of spatial axes is accepted; LiteRT takes one or two.",)
+    padded: Shape
+
+    def read_blocks(self, x: Operand, block_shape: Operand, margins: Operand, role: str) -> None:
+        if x.type in QUANTIZED:
+            x.require_quantization_of(self.output)
+        self.blocks = read_integers(block_shape, "block shape")
+        spatial = len(self.blocks)
+        if spatial >= x.rank or min(self.blocks, default=1) < 1:
+            raise KernelError(
+                f"block shape {list(self.blocks)} must be positive, and shorter than that of {x}"
+            )
+        margins.require_type(INDICES, role)
+        margins.require_shape((spatial, 2), role)
+        pairs = margins.require_value().tolist()
+        if (margins.require_value() < 0).any():
+            raise KernelError(f"{role} {pairs} must not be negative")
+        rest = x.rank - 1 - spatial
+        self.steps = (1, *self.blocks, *[1] * rest)
+        self.before, self.after = zip((0, 0), *pairs, *[(0, 0)] * rest, strict=True)
+
+    def by_phase(self, padded: Array) -> Array:
+        """Padded space as [place in the block..., batch, blocks..., the rest]: the batch form."""
+        axes = zip(padded.shape, self.steps, strict=True)
+        split = padded.reshape([each for size, step in axes for each in (size // step, step)])
+        return split.transpose(*range(1, split.ndim, 2), *range(0, split.ndim, 2))
+
+    def padded_operand(self) -> Operand:
+        return Operand("padded", self.output.type, self.padded, self.output.quantization)
+
+
+@register("SPACE_TO_BATCH_ND")
+class SpaceToBatch(BatchSpaceKernel):
+    def configure(self, x: Operand, block_shape: Operand, paddings: Operand) -> Shape:
+        self.read_blocks(x, block_shape, paddings, "paddings")
+        self.padded = tuple(map(sum, zip(self.before, x.shape, self.after, strict=True)))
+        if np.remainder(self.padded, self.steps).any():
+            raise KernelError(
+                f"{x}, padded to {list(self.padded)}, does not divide into blocks of "
+                f"{list(self.blocks)}"
+            )
+        self.zero = np.array(self.output.zero_point if x.type in QUANTIZED else 0, x.type.dtype)
+        batch, *rest = (size // step for size, step in zip(self.padded, self.steps, strict=True))
+        return (batch * math.prod(self.blocks), *rest)
+
+    def execute(self, x: Array, block_shape: Array, paddings: Array) -> Array:
+        padded = np.full(self.padded, self.zero)
+        block(self.before, x.shape)(padded)[...] = x
+        return self.by_phase(padded).reshape(self.output.shape)
+
+    def lower(self, x: Operand, block_shape: Operand, paddings: Operand) -> list[Copy]:
+        padded = self.padded_operand()
+        strides = dense_strides(x.shape), dense_strides(self.padded)
+        axes = tuple(map(CopyAxis, x.shape, *strides, self.before, self.after))
+        return [
+            Copy(x, padded, axes, fill=self.zero.tobytes()),
+            Copy.of_view(padded, self.by_phase, self.output),
+        ]
+
+
+@register("BATCH_TO_SPACE_ND")
+class BatchToSpace(BatchSpaceKernel):
+    def configure(self, x: Operand, block_shape: Operand, crops: Operand) -> Shape:
+        self.read_blocks(x, block_shape, crops, "crops")
+        batch, left_over = divmod(x.shape[0], math.prod(self.blocks))
+        if left_over:
+            raise KernelError(f"the batch of {x} does not fill blocks of {list(self.blocks)}")
+        axes = zip((batch, *x.shape[1:]), self.steps, strict=True)
+        self.padded = tuple(size * step for size, step in axes)
+        margins = zip(self.padded, self.before, self.after, strict=True)
+        shape = tuple(size - before - after for size, before, after in margins)
+        if min(shape) < 0:
+            raise KernelError(f"the crops take more than there is of {list(self.padded)}")
+        self.crop = block(self.before, shape)
+        return shape
+
+    def execute(self, x: Array, block_shape: Array, crops: Array) -> Array:
+        padded = np.empty(self.padded, x.dtype)
+        phases = self.by_phase(padded)
+        phases[...] = x.reshape(phases.shape)
+        return self.crop(padded)
+
+    def lower(self, x: Operand, block_shape: Operand, crops: Operand) -> list[Copy]:
+        padded = self.padded_operand()
+        return [
+            Copy.into_view(x, padded, self.by_phase),
+            Copy.of_view(padded, self.crop, self.output),
+        ]

@@ -1,0 +1,67 @@
+"""Operators that make a tensor from a few numbers: RANGE and ONE_HOT."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from lucilite.kernels.base import Kernel
+from lucilite.kernels.errors import KernelError
+from lucilite.kernels.indices import read_integer, require_single
+from lucilite.kernels.operand import Operand, resolve_axis
+from lucilite.kernels.registry import register
+from lucilite.kernels.type_groups import FIXED_WIDTH, FLOAT32, INDICES
+from lucilite.models.element_type import Array
+from lucilite.models.graph import Shape
+
+
+@register("RANGE")
+class Range(Kernel):
+    types = (FLOAT32, *INDICES)
+
+    def configure(self, start: Operand, limit: Operand, delta: Operand) -> Shape:
+        for role, operand in (("start", start), ("limit", limit), ("delta", delta)):
+            operand.require_type([start.type], role)
+            operand.require_rank(0, role=role)
+        first, end, step = (each.require_value().item() for each in (start, limit, delta))
+        if not step or not 0 <= (end - first) / step < math.inf:
+            raise KernelError(f"steps of {step} do not lead from {first} to {end}")
+        if start.type is FLOAT32:
+            return (math.ceil((np.float32(end) - np.float32(first)) / np.float32(step)),)
+        return (len(range(first, end, step)),)
+
+    def execute(self, start: Array, limit: Array, delta: Array) -> Array:
+        """A running sum, so that floats gather the same rounding errors as LiteRT's."""
+        steps = np.full(self.output.shape, delta)
+        steps[0] = start
+        return np.cumsum(steps, dtype=steps.dtype)
+
+
+@dataclass(frozen=True)
+class OneHotOptions:
+    axis: int = 0
+
+
+@register("ONE_HOT")
+class OneHot(Kernel):
+    """An index outside the depth turns nothing on."""
+
+    types = FIXED_WIDTH
+    typed_input = 2
+    options: OneHotOptions
+    differences = ("An int64 index is compared whole; LiteRT drops its upper 32 bits.",)
+
+    def configure(self, indices: Operand, depth: Operand, on: Operand, off: Operand) -> Shape:
+        indices.require_type(INDICES, "indices")
+        off.require_type([on.type], "off value")
+        require_single(on, "on value")
+        require_single(off, "off value")
+        self.axis = axis = resolve_axis(self.options.axis, indices.rank + 1)
+        if (classes := read_integer(depth, "depth")) < 0:
+            raise KernelError(f"depth {classes} must not be negative")
+        return (*indices.shape[:axis], classes, *indices.shape[axis:])
+
+    def execute(self, indices: Array, depth: Array, on: Array, off: Array) -> Array:
+        classes = np.arange(depth.item()).reshape(-1, *[1] * (indices.ndim - self.axis))
+        is_on = np.expand_dims(indices, self.axis) == classes
+        return np.where(is_on, on.reshape(()), off.reshape(()))

@@ -1,0 +1,68 @@
+"""Operators that repeat elements: TILE, BROADCAST_TO, FILL and ZEROS_LIKE."""
+
+from itertools import chain
+
+import numpy as np
+
+from lucilite.kernels.base import Kernel
+from lucilite.kernels.errors import KernelError
+from lucilite.kernels.indices import read_sizes
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.rearranging import RearrangingKernel
+from lucilite.kernels.registry import register
+from lucilite.kernels.type_groups import FIXED_WIDTH, QUANTIZED
+from lucilite.models.element_type import Array
+from lucilite.models.graph import Shape
+
+
+@register("TILE")
+class Tile(RearrangingKernel):
+    def configure(self, x: Operand, multiples: Operand) -> Shape:
+        counts = read_sizes(multiples, "multiples", x.rank)
+        self.axes = list(zip(counts, x.shape, strict=True))
+        return tuple(count * size for count, size in self.axes)
+
+    def view(self, x: Array) -> Array:
+        """Each axis gets a new one before it, which counts the repeats."""
+        spaced = x.reshape([each for size in x.shape for each in (1, size)])
+        return np.broadcast_to(spaced, tuple(chain.from_iterable(self.axes)))
+
+
+class BroadcastingKernel(RearrangingKernel):
+    def view(self, x: Array) -> Array:
+        return np.broadcast_to(x, self.output.shape)
+
+
+@register("BROADCAST_TO")
+class BroadcastTo(BroadcastingKernel):
+    def configure(self, x: Operand, shape: Operand) -> Shape:
+        sizes = read_sizes(shape, "shape")
+        aligned = zip(reversed(x.shape), reversed(sizes), strict=False)
+        if x.rank > len(sizes) or any(size not in (1, full) for size, full in aligned):
+            raise KernelError(f"{x} does not broadcast to {list(sizes)}")
+        return sizes
+
+
+@register("FILL")
+class Fill(BroadcastingKernel):
+    typed_input = 1
+
+    def configure(self, shape: Operand, value: Operand) -> Shape:
+        value.require_rank(0, role="value")
+        if value.type in QUANTIZED:
+            value.require_quantization_of(self.output, "value")
+        return read_sizes(shape, "shape")
+
+
+@register("ZEROS_LIKE")
+class ZerosLike(Kernel):
+    """The stored values are 0, whatever the zero point."""
+
+    types = FIXED_WIDTH
+    reads_only_shapes = True
+
+    def configure(self, x: Operand) -> Shape:
+        return x.shape
+
+    def execute(self, x: Array) -> Array:
+        return np.zeros(x.shape, x.dtype)

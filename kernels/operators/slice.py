@@ -1,0 +1,71 @@
+"""SLICE and DYNAMIC_UPDATE_SLICE: read or write one rectangular block."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from lucilite.kernels.base import Kernel
+from lucilite.kernels.errors import KernelError, NotLowerableError
+from lucilite.kernels.indices import read_integers, require_vector
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.primitives import Copy, View
+from lucilite.kernels.rearranging import block
+from lucilite.kernels.registry import register
+from lucilite.kernels.type_groups import MOVABLE
+from lucilite.models.element_type import Array
+from lucilite.models.graph import Shape
+
+
+@register("SLICE")
+class Slice(Kernel):
+    """A size of -1 reaches to the end of its axis. Only then does `begin` decide the shape."""
+
+    types = MOVABLE
+    differences = ("A block that leaves the input is always refused; LiteRT may read past it.",)
+
+    def configure(self, x: Operand, begin: Operand, size: Operand) -> Shape:
+        require_vector(begin, "begin", x.rank)
+        self.sizes = sizes = read_integers(size, "size", x.rank)
+        if -1 in sizes:
+            axes = zip(x.shape, read_integers(begin, "begin"), sizes, strict=True)
+            self.sizes = tuple(full - at if size == -1 else size for full, at, size in axes)
+        self._block(x.shape, [0] * x.rank if begin.value is None else begin.value.tolist())
+        return self.sizes
+
+    def execute(self, x: Array, begin: Array, size: Array) -> Array:
+        return self._block(x.shape, begin.tolist())(x)
+
+    def lower(self, x: Operand, begin: Operand, size: Operand) -> list[Copy]:
+        if begin.value is None:
+            raise NotLowerableError
+        return [Copy.of_view(x, self._block(x.shape, begin.value.tolist()), self.output)]
+
+    def _block(self, shape: Shape, begin: Sequence[int]) -> View:
+        for full, start, size in zip(shape, begin, self.sizes, strict=True):
+            if not 0 <= start <= start + size <= full:
+                raise KernelError(
+                    f"a block of size {list(self.sizes)} at {begin} does not fit in {list(shape)}"
+                )
+        return block(begin, self.sizes)
+
+
+@register("DYNAMIC_UPDATE_SLICE")
+class DynamicUpdateSlice(Kernel):
+    """The input with one block replaced. A block that would stick out is moved inside."""
+
+    types = MOVABLE
+
+    def configure(self, x: Operand, update: Operand, start: Operand) -> Shape:
+        update.require_type([x.type], "update")
+        update.require_rank(x.rank, role="update")
+        require_vector(start, "start", x.rank)
+        self.last_start = np.subtract(x.shape, update.shape)
+        if (self.last_start < 0).any():
+            raise KernelError(f"update {update} does not fit in {x}")
+        return x.shape
+
+    def execute(self, x: Array, update: Array, start: Array) -> Array:
+        updated = x.copy()
+        inside = np.clip(start, 0, self.last_start).tolist()
+        block(inside, update.shape)(updated)[...] = update
+        return updated

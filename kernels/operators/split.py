@@ -1,0 +1,96 @@
+"""SPLIT, SPLIT_V and UNPACK: cut a tensor along one axis."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from lucilite.kernels.base import Kernel
+from lucilite.kernels.errors import KernelError
+from lucilite.kernels.indices import read_integer, read_integers
+from lucilite.kernels.operand import Operand, resolve_axis
+from lucilite.kernels.primitives import Copy
+from lucilite.kernels.rearranging import sections
+from lucilite.kernels.registry import register
+from lucilite.kernels.type_groups import MOVABLE
+from lucilite.models.element_type import Array, ElementType
+from lucilite.models.graph import Shape
+
+# The number of outputs comes from the file, which must not be able to exhaust memory with it.
+_MOST_PARTS = 2**20
+
+
+class CuttingKernel(Kernel):
+    types = MOVABLE
+
+    @property
+    def count(self) -> int:
+        return int(self.options.num_splits)
+
+    def output_types(self) -> list[ElementType]:
+        if not 0 < self.count <= _MOST_PARTS:
+            raise KernelError(f"it asks for {self.count} parts; accepted: 1 to {_MOST_PARTS}")
+        return super().output_types() * self.count
+
+    def cut(self, x: Operand, axis: int, lengths: list[int]) -> list[Shape]:
+        """Settle the views that the outputs take, and give their shapes."""
+        if min(lengths) < 0 or sum(lengths) != x.shape[axis]:
+            raise KernelError(f"axis {axis} of {x} does not divide into parts of {lengths}")
+        self.views = sections(axis, lengths)
+        return [(*x.shape[:axis], length, *x.shape[axis + 1 :]) for length in lengths]
+
+    def execute(self, *inputs: Any) -> list[Array]:
+        x, parts = inputs[self.typed_input], zip(self.views, self.outputs, strict=True)
+        return [view(x).reshape(output.shape) for view, output in parts]
+
+    def lower(self, *inputs: Any) -> list[Copy]:
+        x, parts = inputs[self.typed_input], zip(self.views, self.outputs, strict=True)
+        return [Copy.of_view(x, view, output) for view, output in parts]
+
+
+@dataclass(frozen=True)
+class SplitOptions:
+    num_splits: int
+
+
+@register("SPLIT")
+class Split(CuttingKernel):
+    typed_input = 1
+    options: SplitOptions
+
+    def configure(self, axis: Operand, x: Operand) -> list[Shape]:
+        along = resolve_axis(read_integer(axis, "axis"), x.rank)
+        return self.cut(x, along, [x.shape[along] // self.count] * self.count)
+
+
+@register("SPLIT_V")
+class SplitV(CuttingKernel):
+    """One size may be -1, which takes what the others leave."""
+
+    options: SplitOptions
+
+    def configure(self, x: Operand, sizes: Operand, axis: Operand) -> list[Shape]:
+        along = resolve_axis(read_integer(axis, "axis"), x.rank)
+        lengths = list(read_integers(sizes, "sizes", self.count))
+        if lengths.count(-1) == 1:
+            lengths[lengths.index(-1)] = x.shape[along] - (sum(lengths) + 1)
+        return self.cut(x, along, lengths)
+
+
+@dataclass(frozen=True)
+class UnpackOptions:
+    num: int
+    axis: int = 0
+
+
+@register("UNPACK")
+class Unpack(CuttingKernel):
+    options: UnpackOptions
+
+    @property
+    def count(self) -> int:
+        return self.options.num
+
+    def configure(self, x: Operand) -> list[Shape]:
+        for output in self.outputs:
+            x.require_quantization_of(output)
+        axis = resolve_axis(self.options.axis, x.rank)
+        return [shape[:axis] + shape[axis + 1 :] for shape in self.cut(x, axis, [1] * self.count)]
