@@ -62,15 +62,30 @@ class Executor:
         """A frame for the first plan, which belongs to the caller."""
         return Frame(self._prepare(None, input_shapes).plan, self.variables, self._observers)
 
+    def output_shapes(self, input_shapes: Shapes) -> list[Shape] | None:
+        plan, stored = self._prepare(None, input_shapes).plan, self.schedule.stored
+        outputs = self.schedule.subgraph.outputs
+        if any(i in self.schedule.written and i not in plan.operands for i in outputs):
+            return None
+        return [(plan.operands.get(index) or stored(index)).shape for index in outputs]
+
     def call(self, inputs: Sequence[Array]) -> list[Array]:
-        """Outputs for these inputs, in borrowed frames: several threads can do this at once."""
+        """Outputs for these inputs, in borrowed frames: several threads can do this at once.
+
+        Loops carry large arrays that a pass does not touch. So an input is copied in only if an
+        operator reads it, and an output that is an input is given back as it came.
+        """
         subgraph = self.schedule.subgraph
-        prepared = self._prepare(None, tuple(array.shape for array in inputs))
+        prepared = self._prepare(None, tuple([array.shape for array in inputs]))
         frame = self._borrow(prepared)
-        for index, array in zip(subgraph.inputs, inputs, strict=True):
-            frame.imports[index][...] = array
+        given = dict(zip(subgraph.inputs, inputs, strict=True))
+        for index in self.schedule.read_inputs:
+            frame.imports[index][...] = given[index]
         values = self.run(frame).values
-        outputs = [self.value(index, values).copy() for index in subgraph.outputs]
+        outputs = [
+            given[index] if index in given else self.value(index, values).copy()
+            for index in subgraph.outputs
+        ]
         prepared.idle_frames.append(frame)
         return outputs
 

@@ -1,6 +1,8 @@
 """A model with its settings and its state: the context that kernels run in."""
 
 from collections.abc import Hashable, MutableMapping, Sequence
+from contextvars import ContextVar
+from functools import cached_property
 from typing import Any
 
 from lucilite.interpreter.executor import Executor
@@ -8,9 +10,13 @@ from lucilite.interpreter.locks import ForkSafeLock
 from lucilite.interpreter.schedule import Schedule
 from lucilite.interpreter.settings import Settings
 from lucilite.kernels.errors import KernelError
-from lucilite.kernels.registry import registered_kernels
+from lucilite.kernels.operators.control_flow import ControlFlow
+from lucilite.kernels.registry import Kernels, registered_kernels, registry_name
 from lucilite.models.element_type import Array
-from lucilite.models.graph import Model, Subgraph
+from lucilite.models.graph import Model, Shape, Subgraph
+
+# The chain of callers that led this thread to the subgraph that it is checking.
+_being_checked: ContextVar[tuple[tuple["Runtime", int], ...]] = ContextVar("callers", default=())
 
 
 class Runtime:
@@ -38,9 +44,12 @@ class Runtime:
         if not 0 <= subgraph < count:
             raise KernelError(f"it refers to subgraph {subgraph}, but there are {count}")
         if subgraph not in self._checked:
-            self.executor(subgraph).schedule.check()
-            self._checked.add(subgraph)
+            self._check_once(subgraph)
         return self.model.subgraphs[subgraph]
+
+    def output_shapes(self, subgraph: int, shapes: Sequence[Shape]) -> list[Shape] | None:
+        self.check(subgraph)
+        return self.executors[subgraph].output_shapes(tuple(shapes))
 
     def call(self, subgraph: int, inputs: Sequence[Array]) -> list[Array]:
         graph = self.check(subgraph)
@@ -49,3 +58,29 @@ class Runtime:
             takes, got = ", ".join(map(str, expected)), ", ".join(str(x.dtype) for x in inputs)
             raise KernelError(f"subgraph {subgraph} takes ({takes}); it was given ({got})")
         return self.executors[subgraph].call(inputs)
+
+    @cached_property
+    def used_kernels(self) -> Kernels:
+        graphs = self.model.subgraphs
+        names = {registry_name(operator) for graph in graphs for operator in graph.operators}
+        return {name: self.kernels[name] for name in names if name in self.kernels}
+
+    @cached_property
+    def has_state(self) -> bool:
+        """Whether one call can change what another gives."""
+        tensors = (tensor for graph in self.model.subgraphs for tensor in graph.tensors)
+        return any(tensor.is_variable for tensor in tensors) or not all(
+            kernel.is_pure or issubclass(kernel, ControlFlow)
+            for kernel in self.used_kernels.values()
+        )
+
+    def _check_once(self, subgraph: int) -> None:
+        callers = _being_checked.get()
+        if (self, subgraph) in callers:
+            raise KernelError(f"it calls subgraph {subgraph} from within that subgraph")
+        token = _being_checked.set((*callers, (self, subgraph)))
+        try:
+            self.executor(subgraph).schedule.check()
+        finally:
+            _being_checked.reset(token)
+        self._checked.add(subgraph)

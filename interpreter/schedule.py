@@ -32,9 +32,10 @@ class Schedule:
         self.last_read: dict[int | None, int] = {}
         for position, operator in enumerate(self.order):
             self.last_read |= dict.fromkeys(subgraph.operators[operator].inputs, position)
+        self.read_inputs = [tensor for tensor in subgraph.inputs if tensor in self.last_read]
         self.last_read |= dict.fromkeys(subgraph.outputs, len(self.order))
 
-        self._written = {tensor for each in subgraph.operators for tensor in each.outputs}
+        self.written = {tensor for each in subgraph.operators for tensor in each.outputs}
         self._stored: dict[int, Operand] = {}
 
     def check(self) -> None:
@@ -81,7 +82,7 @@ class Schedule:
 
     def _constant_value(self, index: int) -> Array | None:
         tensor = self.subgraph.tensors[index]
-        if tensor.is_variable or index in self._written or index in self.subgraph.inputs:
+        if tensor.is_variable or index in self.written or index in self.subgraph.inputs:
             return None
         if 0 in tensor.shape:
             return np.empty(tensor.shape, tensor.type.dtype)

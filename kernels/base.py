@@ -9,7 +9,7 @@ from lucilite.kernels.primitives import Primitive
 from lucilite.kernels.signature import check_arity, fill_options
 from lucilite.kernels.type_groups import Types
 from lucilite.models.element_type import Array, ElementType
-from lucilite.models.graph import Model, Operator, Subgraph
+from lucilite.models.graph import Model, Operator, Shape, Subgraph
 
 Arithmetic = Literal["litert", "micro"]
 
@@ -23,6 +23,9 @@ class Context(Protocol):
 
     def check(self, subgraph: int) -> Subgraph:
         """Give a subgraph, having refused whatever is wrong in it regardless of shapes."""
+
+    def output_shapes(self, subgraph: int, shapes: Sequence[Shape]) -> list[Shape] | None:
+        """The shapes that a subgraph gives for these, or None if they depend on data."""
 
     def call(self, subgraph: int, inputs: Sequence[Array]) -> list[Array]:
         """Run another subgraph of the model."""

@@ -1,0 +1,91 @@
+"""Resource variables: arrays that last between calls, which every subgraph can reach by name."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+
+from lucilite.kernels.base import Kernel
+from lucilite.kernels.errors import KernelError
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.registry import register
+from lucilite.kernels.type_groups import INT32, MOVABLE, RESOURCE
+from lucilite.models.element_type import Array, ElementType
+from lucilite.models.graph import Shape
+
+# Early converters numbered their variables, and gave the numbers as int32 constants.
+_HANDLES = (RESOURCE, INT32)
+
+
+@dataclass(frozen=True)
+class VariableName:
+    container: str = ""
+    shared_name: str = ""
+
+
+@register("VAR_HANDLE")
+class VarHandle(Kernel):
+    """The handle is the name itself, so it folds to a constant."""
+
+    types = (RESOURCE,)
+    options: VariableName
+
+    def output_types(self) -> list[ElementType]:
+        return [RESOURCE]
+
+    def configure(self) -> Shape:
+        return self.output.shape if self.output.size == 1 else ()
+
+    def execute(self) -> Array:
+        return np.full(self.output.shape, self.options, object)
+
+
+@register("READ_VARIABLE")
+class ReadVariable(Kernel):
+    types = _HANDLES
+    is_pure = False
+    outputs_are_free = True
+    differences = ("A value of another size than the output's stated shape is refused.",)
+
+    def configure(self, handle: Operand) -> Shape | None:
+        _require_handle(handle)
+        return self.output.shape or None  # A file cannot tell a scalar from an unknown shape.
+
+    def execute(self, handle: Array) -> Array:
+        value: Array | None = self.context.resources.get(_key(handle))
+        if value is None:
+            raise KernelError(f"{handle.item()} is read before anything is assigned to it")
+        shape = self.output.shape or value.shape
+        if value.dtype != self.output.type.dtype or value.size != math.prod(shape):
+            raise KernelError(
+                f"the variable is {value.dtype}{list(value.shape)}, not {self.output}"
+            )
+        return value.reshape(shape)
+
+
+@register("ASSIGN_VARIABLE")
+class AssignVariable(Kernel):
+    types = MOVABLE
+    typed_input = 1
+    is_pure = False
+
+    def output_types(self) -> list[ElementType]:
+        return []
+
+    def configure(self, handle: Operand, value: Operand) -> list[Shape]:
+        _require_handle(handle)
+        return []
+
+    def execute(self, handle: Array, value: Array) -> None:
+        self.context.resources[_key(handle)] = value.copy()
+
+
+def _require_handle(handle: Operand) -> None:
+    handle.require_type(_HANDLES, "handle")
+    if handle.size != 1:
+        raise KernelError(f"handle {handle} must have one element")
+
+
+def _key(handle: Array) -> Hashable:
+    return "variable", handle.item()
