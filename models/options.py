@@ -34,8 +34,7 @@ def options_to_write(table: str, options: Mapping[str, Any]) -> dict[str, Any]:
     values = {}
     for name, value in options.items():
         enum = schema.enum_of_option(table, name)
-        code = schema.enum_codes(enum).get(value, value) if enum else value
-        values[name] = None if code in ((), "") else code
+        values[name] = schema.enum_codes(enum).get(value, value) if enum else value
     return values
 
 
