@@ -52,6 +52,7 @@ class Schedule:
             operand = Operand(tensor.name, tensor.type, tensor.shape, tensor.quantization)
             operand.is_variable = tensor.is_variable and index not in self.subgraph.inputs
             operand.value = self._constant_value(index)
+            operand.is_sparse = tensor.sparsity is not None
             if blocks := tensor.block_quantization:
                 operand.block_scales = dense_values(self.subgraph.tensors[blocks.scales])
                 if blocks.zero_points is not None:

@@ -49,7 +49,7 @@ def quantize(real: Any, scale: Any, zero_point: Any, element_type: ElementType) 
 
 @dataclass(frozen=True, eq=False)
 class Multiplier:
-    """A real factor as mantissa * 2**(exponent - 31): one, or one for each channel."""
+    """Rule DR: a real factor as mantissa * 2**(exponent - 31); one, or one for each channel."""
 
     mantissa: Array
     exponent: Array
@@ -74,3 +74,38 @@ class Multiplier:
         if (self.exponent > 0).any():
             x = x << np.maximum(self.exponent, 0)
         return double_rounding(x, self.mantissa, np.maximum(-self.exponent, 0))
+
+
+class ShortMultiplier(Multiplier):
+    """Rule R16, for int64 sums: a mantissa of 16 bits, and one rounding with ties upward."""
+
+    def __call__(self, x: Any) -> Any:
+        mantissa = np.minimum((self.mantissa.astype(np.int64) + (1 << 15)) >> 16, 2**15 - 1)
+        shift = 15 - self.exponent.astype(np.int64)
+        return ((x.astype(np.int64) * mantissa + (1 << (shift - 1))) >> shift).astype(np.int32)
+
+    @classmethod
+    def of(cls, real: ArrayLike) -> Self:
+        multiplier = super().of(real)
+        if (multiplier.exponent > 14).any():
+            raise KernelError(f"its scales call for a factor of {np.max(real)}; the most is 2**14")
+        return multiplier
+
+
+@dataclass(frozen=True, eq=False)
+class FloatMultiplier:
+    """Rule F64: the product in float64, rounded once with ties away from zero."""
+
+    factor: Array
+
+    @classmethod
+    def of(cls, real: ArrayLike) -> Self:
+        return cls(np.asarray(real, np.float64))
+
+    def __call__(self, x: Any) -> Any:
+        # The limits are beyond every output type's, and leave room to add a zero point.
+        scaled = round_away(x.astype(np.float64) * self.factor)
+        return np.clip(scaled, -(2.0**30), 2.0**30).astype(np.int32)
+
+
+Rule = type[Multiplier] | type[FloatMultiplier]

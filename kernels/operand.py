@@ -23,6 +23,7 @@ class Operand:
     # For weights quantized in blocks along the last axis: [..., last axis / block size].
     block_scales: Array | None = None
     block_zero_points: Array | None = None
+    is_sparse: bool = False  # Whether the file stores it so. `value` is dense all the same.
 
     @classmethod
     def constant(cls, values: Array) -> Self:

@@ -1,94 +1,85 @@
 """The base of operators that sum inputs times weights: convolutions and their relatives."""
 
-from typing import Any
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, ClassVar
 
-import numpy as np
-
-from lucilite.kernels.activation import Activation, Clamp
 from lucilite.kernels.base import Kernel
-from lucilite.kernels.errors import KernelError, NotLowerableError
-from lucilite.kernels.fixed_point import Multiplier
-from lucilite.kernels.formula import Formula
+from lucilite.kernels.errors import KernelError
+from lucilite.kernels.fixed_point import Multiplier, ShortMultiplier
+from lucilite.kernels.number_formats import (
+    Float,
+    Hybrid,
+    Layer,
+    LoweredNumbers,
+    NumberFormat,
+    Quantized,
+)
 from lucilite.kernels.operand import Operand
-from lucilite.kernels.type_groups import BYTES, FLOAT32, INT8, INT32
-from lucilite.models.element_type import Array
-
-_LARGEST_PRODUCT = 255 * 255
+from lucilite.kernels.primitives import Contraction
+from lucilite.kernels.type_groups import FLOAT32, UINT8, Types
+from lucilite.kernels.window import WindowAxis
+from lucilite.models.element_type import Array, ElementType
 
 
 class WeightedKernel(Kernel):
-    """Handles the number formats, so that a subclass only says which products are summed."""
+    """A subclass says which products are summed, and leaves the numbers to a NumberFormat."""
 
-    types = (FLOAT32, *BYTES)
+    # For each type of input, the accepted types of weights.
+    weight_types: ClassVar[Mapping[ElementType, Types]]
 
-    def configure_numbers(
-        self,
-        x: Operand,
-        weights: Operand,
-        bias: Operand | None,
-        channel_axis: int,
-        activation: Activation,
-    ) -> None:
-        """Check the types and derive the multipliers. `channel_axis` is of the weights."""
-        channels = weights.shape[channel_axis]
-        self.is_quantized = x.type is not FLOAT32
-        weights.require_type([x.type], "weights")
-        if bias is not None:
-            bias.require_type([INT32 if self.is_quantized else FLOAT32], "bias")
-            if bias.size != channels:
-                raise KernelError(
-                    f"bias {bias} must have one value for each of {channels} channels"
-                )
-        self.clamp = Clamp.fused(activation, self.output)
-        self.zero_point, self.weight_zero_point = x.zero_point, weights.zero_point
-        # Whole numbers sum exactly in a float type that is wide enough, and there BLAS is fast.
-        fits_float32 = weights.size // max(channels, 1) * _LARGEST_PRODUCT < 2**24
-        self.sum_type = np.float32 if fits_float32 or not self.is_quantized else np.float64
-        if self.is_quantized:
-            weight_scales = _weight_scales(weights, channel_axis)
-            self.rescale = Multiplier.of(x.scale * weight_scales / self.output.scale)
+    def __init_subclass__(cls) -> None:
+        if "weight_types" in vars(cls):
+            cls.types = tuple(cls.weight_types)
+
+    def configure_numbers(self, layer: Layer) -> None:
+        layer.weights.require_type(self.weight_types[layer.x.type], "weights")
+        self.numbers: NumberFormat
+        if layer.x.type is not FLOAT32:
+            self.numbers = self.integer_format(layer)
+        elif layer.weights.type.dtype.kind in "iu":
+            self.numbers = self.hybrid_format(layer)
+        else:
+            self.numbers = Float(layer)
+
+    def integer_format(self, layer: Layer) -> NumberFormat:
+        """The format for integer inputs; by default, that of the convolutions."""
+        weights, quantization = layer.weights, layer.weights.quantization
+        if weights.type is not UINT8 and quantization and quantization.zero_points.any():
+            raise KernelError(f"{weights.type} weights {weights.name!r} must have zero point 0")
+        return Quantized(layer, ShortMultiplier if layer.has_wide_sums else Multiplier)
+
+    def hybrid_format(self, layer: Layer) -> NumberFormat:
+        """The format for float inputs and integer weights; by default, a scale for each image."""
+        return Hybrid(layer, asymmetric=True, shared_axes=3)
+
+    def arrange(self, weights: Array) -> Array:
+        """The weights in the layout that `sum_products` takes."""
+        return weights
 
     def sum_products(self, x: Array, weights: Array) -> Array:
         """The sums, channels last, from float inputs and weights whose zero is 0."""
         raise NotImplementedError
 
     def execute(self, x: Array, weights: Array, bias: Array | None = None) -> Any:
-        sums = self.sum_products(
-            self._centred(x, self.zero_point), self._centred(weights, self.weight_zero_point)
-        )
-        if self.is_quantized:
-            sums = sums.astype(np.int64).astype(np.int32)  # Wraps as the reference's sum does.
-        return self.finish(sums if bias is None else sums + bias.reshape(-1))
+        prepared = self._constant_weights
+        ready = self._prepare(weights) if prepared is None else prepared
+        return self.numbers.compute(lambda values: self.sum_products(values, ready), x, bias)
 
-    def finish(self, sums: Array) -> Any:
-        if self.is_quantized:
-            sums = self.rescale(sums) + self.output.zero_point
-        return self.clamp(sums)
+    @cached_property
+    def _constant_weights(self) -> Array | None:
+        values = self.numbers.layer.weights.value
+        return None if values is None else self._prepare(values)
 
-    def lowered_parts(self, weights: Operand, bias: Operand | None) -> tuple[Array, Array, Formula]:
-        """Weights, bias and epilogue as primitives take them. The first two must be constant."""
-        sum_type = np.int32 if self.is_quantized else np.float32
-        offsets = np.zeros(self.output.shape[-1], sum_type) if bias is None else bias.value
-        if weights.value is None or offsets is None:
-            raise NotLowerableError
-        values = weights.value
-        if self.is_quantized:
-            values = values.astype(np.int16) - self.weight_zero_point
-        return values, offsets.reshape(-1), Formula.trace(self.finish, sum_type)
-
-    def _centred(self, values: Array, zero_point: int) -> Array:
-        return np.subtract(values, zero_point, dtype=self.sum_type) if self.is_quantized else values
+    def _prepare(self, weights: Array) -> Array:
+        return self.arrange(self.numbers.prepare(weights))
 
 
-def _weight_scales(weights: Operand, channel_axis: int) -> Array:
-    quantization = weights.quantization
-    if quantization is not None and weights.type is INT8 and quantization.zero_points.any():
-        raise KernelError(f"int8 weights {weights.name!r} must have zero point 0")
-    if quantization is None or not quantization.is_per_channel:
-        return np.array(weights.scale)
-    if quantization.scales.size != weights.shape[channel_axis] or weights.type is not INT8:
-        raise KernelError(
-            f"weights {weights} have {quantization}; accepted: one scale, or for int8 one for "
-            f"each channel along axis {channel_axis}"
-        )
-    return quantization.scales.astype(np.float64)
+def matrix_product(
+    x: Operand, target: Operand, numbers: LoweredNumbers, weights: Array
+) -> Contraction:
+    """Each row of `x` times weights [channels, depth], as a window of one tap."""
+    count = target.size // len(weights)
+    window = WindowAxis(1, 1), WindowAxis(count, count), weights.shape[1], numbers.zero_point
+    taps = weights[:, None, None]
+    return Contraction(x, target, numbers.epilogue, *window, weights=taps, bias=numbers.bias)

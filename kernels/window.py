@@ -57,6 +57,23 @@ class WindowAxis:
     def is_identity(self) -> bool:
         return self == WindowAxis(self.inputs, self.inputs, dilation=self.dilation)
 
+    def reached_by(self, tap: int) -> slice:
+        """The positions that one tap reads, counted from the start of the padding."""
+        start = tap * self.dilation
+        return slice(start, start + self.outputs * self.stride, self.stride)
+
+
+def window_axes(
+    inputs: Sequence[int],
+    taps: Sequence[int],
+    strides: Sequence[int],
+    dilations: Sequence[int],
+    padding: Padding,
+) -> list[WindowAxis]:
+    return [
+        WindowAxis.of(*axis, padding) for axis in zip(inputs, taps, strides, dilations, strict=True)
+    ]
+
 
 def windows(x: Array, axes: Sequence[WindowAxis], fill: Any = 0) -> Array:
     """A view of `x` [batch, *inputs, channels] as [batch, *outputs, *taps, channels]."""

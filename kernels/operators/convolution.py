@@ -1,16 +1,19 @@
-"""CONV_2D and DEPTHWISE_CONV_2D."""
+"""CONV_2D, DEPTHWISE_CONV_2D and CONV_3D."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from lucilite.kernels.activation import Activation
 from lucilite.kernels.errors import KernelError, NotLowerableError
+from lucilite.kernels.number_formats import Hybrid, Layer, NumberFormat, StepwiseHybrid
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives import Contraction, Copy, Depthwise, Primitive
 from lucilite.kernels.registry import register
+from lucilite.kernels.type_groups import FLOAT32, INT4, INT8, INT16, UINT8
 from lucilite.kernels.weighted import WeightedKernel
-from lucilite.kernels.window import Padding, WindowAxis, windows
+from lucilite.kernels.window import Padding, WindowAxis, window_axes, windows
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
 
@@ -23,95 +26,153 @@ class ConvolutionOptions:
     padding: Padding
     stride_h: int
     stride_w: int
+    stride_d: int = 1
     dilation_h_factor: int = 1
     dilation_w_factor: int = 1
+    dilation_d_factor: int = 1
     fused_activation_function: Activation = "NONE"
+    quantized_bias_type: str = "FLOAT32"
+
+    def axes(self, inputs: Shape, taps: Shape) -> list[WindowAxis]:
+        """The window over two or three spatial axes."""
+        strides = self.stride_d, self.stride_h, self.stride_w
+        dilations = self.dilation_d_factor, self.dilation_h_factor, self.dilation_w_factor
+        rank = len(inputs)
+        return window_axes(inputs, taps, strides[-rank:], dilations[-rank:], self.padding)
+
+    def layer(
+        self, x: Operand, weights: Operand, bias: Operand | None, output: Operand, channel_axis: int
+    ) -> Layer:
+        activation, bias_type = self.fused_activation_function, self.quantized_bias_type
+        return Layer(x, weights, bias, output, channel_axis, activation, bias_type)
+
+
+def unfit_weights(x: Operand, weights: Operand) -> KernelError:
+    return KernelError(f"weights {weights} do not fit the {x.shape[-1]} channels of {x}")
 
 
 class Convolution(WeightedKernel):
     options: ConvolutionOptions
 
-    def configure_window(
-        self, x: Operand, weights: Operand, bias: Operand | None, channel_axis: int
-    ) -> Shape:
-        x.require_rank(4)
-        weights.require_rank(4, role="weights")
-        options = self.options
-        self.configure_numbers(x, weights, bias, channel_axis, options.fused_activation_function)
-        self.rows = WindowAxis.of(
-            x.shape[1],
-            weights.shape[1],
-            options.stride_h,
-            options.dilation_h_factor,
-            options.padding,
-        )
-        self.columns = WindowAxis.of(
-            x.shape[2],
-            weights.shape[2],
-            options.stride_w,
-            options.dilation_w_factor,
-            options.padding,
-        )
-        return x.shape[0], self.rows.outputs, self.columns.outputs, weights.shape[channel_axis]
+    rank: ClassVar[int] = 4
+    channel_axis: ClassVar[int]  # Of the weights, as is the next.
+    tap_axes: ClassVar[slice] = slice(1, 3)
+
+    def configure(self, x: Operand, weights: Operand, bias: Operand | None = None) -> Shape:
+        x.require_rank(self.rank)
+        weights.require_rank(self.rank, role="weights")
+        if not (x.shape[-1] and weights.size and self.fits(x.shape[-1], weights.shape)):
+            raise unfit_weights(x, weights)
+        self.axes = self.options.axes(x.shape[1:-1], weights.shape[self.tap_axes])
+        self.configure_numbers(self.options.layer(x, weights, bias, self.output, self.channel_axis))
+        return x.shape[0], *(axis.outputs for axis in self.axes), weights.shape[self.channel_axis]
+
+    def fits(self, channels: int, weights: Shape) -> bool:
+        """Whether weights of this shape suit an input with so many channels."""
+        raise NotImplementedError
+
+    def sum_products(self, x: Array, weights: Array) -> Array:
+        """Weights are [*taps, inputs, outputs] here."""
+        patches, matrix = windows(x, self.axes), weights.reshape(-1, weights.shape[-1])
+        count = min(patches.size // _BAND_SIZE + 1, patches.shape[1])
+        sums = [
+            (band.reshape(-1, len(matrix)) @ matrix).reshape(*band.shape[: self.rank - 1], -1)
+            for band in np.array_split(patches, count, 1)
+        ]
+        return _joined(sums, 1)
 
 
 @register("CONV_2D")
 class Conv2D(Convolution):
     """Weights are [outputs, rows, columns, inputs]. With fewer inputs, channels form groups."""
 
-    def configure(self, x: Operand, weights: Operand, bias: Operand | None = None) -> Shape:
-        shape = self.configure_window(x, weights, bias, channel_axis=0)
-        self.groups, left_over = divmod(x.shape[3], weights.shape[3] or x.shape[3] + 1)
-        if left_over or not self.groups or weights.shape[0] % self.groups:
-            raise KernelError(f"weights {weights} do not fit the {x.shape[3]} channels of {x}")
-        return shape
+    weight_types: ClassVar = {
+        FLOAT32: (FLOAT32, INT8, UINT8, INT4),
+        INT8: (INT8, INT4),
+        UINT8: (UINT8,),
+        INT16: (INT8, INT4),
+    }
+    channel_axis = 0
+    differences = ("The bias may be absent.",)
+
+    def fits(self, channels: int, weights: Shape) -> bool:
+        return channels % weights[3] == 0 and weights[0] % (channels // weights[3]) == 0
+
+    def hybrid_format(self, layer: Layer) -> NumberFormat:
+        scales = layer.weight_scales
+        if scales.min() == scales.max() and layer.x.shape[3] == layer.weights.shape[3]:
+            return Hybrid(layer, asymmetric=False, shared_axes=3)
+        return StepwiseHybrid(layer, asymmetric=True, shared_axes=3)
+
+    def arrange(self, weights: Array) -> Array:
+        return np.moveaxis(weights, 0, -1)
 
     def sum_products(self, x: Array, weights: Array) -> Array:
-        pairs = zip(np.split(x, self.groups, 3), np.split(weights, self.groups), strict=True)
-        return np.concatenate([self._sum_group(*pair) for pair in pairs], 3)
-
-    def _sum_group(self, x: Array, weights: Array) -> Array:
-        patches = windows(x, (self.rows, self.columns))
-        bands = np.array_split(patches, min(patches.size // _BAND_SIZE + 1, patches.shape[1]), 1)
-        return np.concatenate(
-            [np.tensordot(band, weights, ((3, 4, 5), (1, 2, 3))) for band in bands], 1
+        groups, sum_group = x.shape[3] // weights.shape[2], super().sum_products
+        return _joined(
+            list(map(sum_group, np.split(x, groups, 3), np.split(weights, groups, 3))), 3
         )
 
     def lower(self, x: Operand, weights: Operand, bias: Operand | None = None) -> list[Primitive]:
-        if self.groups > 1:
+        if x.shape[3] != weights.shape[3]:
             raise NotLowerableError
-        values, offsets, formula = self.lowered_parts(weights, bias)
-        window = self.rows, self.columns, x.shape[3], self.zero_point
-        return [Contraction(x, self.output, formula, *window, weights=values, bias=offsets)]
+        numbers, (rows, columns) = self.numbers.lowered(), self.axes
+        window = numbers.epilogue, rows, columns, x.shape[3], numbers.zero_point
+        return [Contraction(x, self.output, *window, weights=numbers.weights, bias=numbers.bias)]
 
 
 @register("DEPTHWISE_CONV_2D")
 class DepthwiseConv2D(Convolution):
     """Weights are [1, rows, columns, outputs]. Each input channel feeds a run of outputs."""
 
-    def configure(self, x: Operand, weights: Operand, bias: Operand | None = None) -> Shape:
-        shape = self.configure_window(x, weights, bias, channel_axis=3)
-        if weights.shape[0] != 1 or not x.shape[3] or shape[3] % x.shape[3]:
-            raise KernelError(f"weights {weights} do not fit the {x.shape[3]} channels of {x}")
-        self.repeats = shape[3] // x.shape[3]
-        return shape
+    weight_types: ClassVar = {
+        FLOAT32: (FLOAT32, INT8),
+        INT8: (INT8, INT4),
+        UINT8: (UINT8,),
+        INT16: (INT8, INT4),
+    }
+    channel_axis = 3
+    differences = (
+        "int16 inputs may have an int32 bias.",
+        "Signed weights with a zero point other than 0 are refused, where LiteRT ignores it.",
+    )
+
+    def fits(self, channels: int, weights: Shape) -> bool:
+        return weights[0] == 1 and weights[3] % channels == 0
 
     def sum_products(self, x: Array, weights: Array) -> Array:
-        patches = windows(x.repeat(self.repeats, 3), (self.rows, self.columns))
-        sums: Array = np.einsum("nyxijc,ijc->nyxc", patches, weights[0])
+        if x.shape[3] != weights.shape[3]:
+            x = x.repeat(weights.shape[3] // x.shape[3], 3)
+        sums: Array = np.einsum("nyxijc,ijc->nyxc", windows(x, self.axes), weights[0])
         return sums
 
     def lower(self, x: Operand, weights: Operand, bias: Operand | None = None) -> list[Primitive]:
-        values, offsets, formula = self.lowered_parts(weights, bias)
+        numbers, (rows, columns) = self.numbers.lowered(), self.axes
+        channels = weights.shape[3]
         steps: list[Primitive] = []
-        if self.repeats > 1:
-            x, narrow = Operand("repeated", x.type, (*x.shape[:3], values.shape[3])), x
-            steps.append(Copy.of_view(narrow, self._repeated, x))
-        window = self.rows, self.columns, x.shape[3], self.zero_point
+        if channels != x.shape[3]:
+            shape = (*x.shape, channels // x.shape[3])
+            x, narrow = Operand("repeated", x.type, (*x.shape[:3], channels)), x
+            steps.append(Copy.of_view(narrow, lambda a: np.broadcast_to(a[..., None], shape), x))
+        window = numbers.epilogue, rows, columns, channels, numbers.zero_point
         return [
             *steps,
-            Depthwise(x, self.output, formula, *window, weights=values[0], bias=offsets),
+            Depthwise(x, self.output, *window, weights=numbers.weights[0], bias=numbers.bias),
         ]
 
-    def _repeated(self, x: Array) -> Array:
-        return np.broadcast_to(x[..., None], (*x.shape, self.repeats))
+
+@register("CONV_3D")
+class Conv3D(Convolution):
+    """Weights are [layers, rows, columns, inputs, outputs]."""
+
+    weight_types: ClassVar = {FLOAT32: (FLOAT32,)}
+    rank = 5
+    channel_axis = 4
+    tap_axes = slice(0, 3)
+
+    def fits(self, channels: int, weights: Shape) -> bool:
+        return weights[3] == channels
+
+
+def _joined(parts: list[Array], axis: int) -> Array:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis)

@@ -1,0 +1,276 @@
+"""The number formats of operators that sum inputs times weights, one class each.
+
+An operator says which products are summed. Its format says what the numbers mean: how inputs and
+weights become floats that BLAS can sum, and how the sums become the output.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lucilite.kernels.activation import Activation, Clamp
+from lucilite.kernels.errors import KernelError, NotLowerableError
+from lucilite.kernels.fixed_point import Multiplier, Rule
+from lucilite.kernels.formula import Formula
+from lucilite.kernels.hybrid import quantize_rows
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.type_groups import FLOAT32, INT8, INT16, INT32, INT64, UINT8, Types
+from lucilite.models.element_type import Array
+
+# Takes float inputs whose zero is 0, and gives their weighted sums with the channels last.
+Summation = Callable[[Array], Array]
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """The operands of one operator. `channel_axis` is the weights' axis of output channels."""
+
+    x: Operand
+    weights: Operand
+    bias: Operand | None
+    output: Operand
+    channel_axis: int = 0
+    activation: Activation = "NONE"
+    bias_type_option: str = "FLOAT32"  # The option's default stands for "not stated".
+
+    @property
+    def channels(self) -> int:
+        return self.weights.shape[self.channel_axis]
+
+    @property
+    def has_wide_sums(self) -> bool:
+        """Whether integer sums have 64 bits, as opposed to 32."""
+        if self.bias is not None:
+            return self.bias.type is INT64
+        return self.x.type is INT16 and self.bias_type_option != "INT32"
+
+    @property
+    def weight_scales(self) -> Array:
+        """One scale, or one for each channel, in float64."""
+        quantization = self.weights.quantization
+        if quantization is None or not quantization.is_per_channel:
+            return np.array(self.weights.scale)
+        scales = quantization.scales
+        if scales.size != self.channels or self.weights.type is UINT8:
+            raise KernelError(
+                f"weights {self.weights} have {quantization}; accepted: one scale, or for signed "
+                f"types one for each channel along axis {self.channel_axis}"
+            )
+        if not (np.isfinite(scales) & (scales >= 0)).all():
+            raise KernelError(f"weights {self.weights} have a negative or non-finite scale")
+        return scales.astype(np.float64)
+
+    def check_bias(self, accepted: Types) -> None:
+        if self.bias is None:
+            return
+        self.bias.require_type(accepted, "bias")
+        if self.bias.size != self.channels:
+            raise KernelError(
+                f"bias {self.bias} must have one value for each of {self.channels} channels"
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class LoweredNumbers:
+    """A layer's numbers as primitives take them. The weights keep the operand's shape."""
+
+    zero_point: int
+    weights: Array
+    bias: Array
+    epilogue: Formula
+
+
+class NumberFormat:
+    def __init__(self, layer: Layer) -> None:
+        self.layer = layer
+        self.clamp = Clamp.fused(layer.activation, layer.output)
+
+    def prepare(self, weights: Array) -> Array:
+        """The weights as floats whose zero is 0."""
+        raise NotImplementedError
+
+    def compute(self, summation: Summation, x: Array, bias: Array | None) -> Any:
+        """The output's values."""
+        raise NotImplementedError
+
+    def lowered(self) -> LoweredNumbers:
+        raise NotLowerableError
+
+    def _constants(self) -> tuple[Array, Array]:
+        weights, bias = self.layer.weights, self.layer.bias
+        offsets = np.zeros(self.layer.channels, np.int8) if bias is None else bias.value
+        if weights.value is None or offsets is None or not weights.size:
+            raise NotLowerableError
+        return weights.value, offsets.reshape(-1)
+
+
+class Float(NumberFormat):
+    """float32 throughout."""
+
+    def __init__(self, layer: Layer) -> None:
+        super().__init__(layer)
+        layer.check_bias((FLOAT32,))
+
+    def prepare(self, weights: Array) -> Array:
+        return weights.astype(np.float32, copy=False)
+
+    def compute(self, summation: Summation, x: Array, bias: Array | None) -> Any:
+        return self.clamp(_biased(summation(x), bias))
+
+    def lowered(self) -> LoweredNumbers:
+        weights, bias = self._constants()
+        epilogue = Formula.trace(self.clamp, np.float32)
+        return LoweredNumbers(0, self.prepare(weights), bias.astype(np.float32), epilogue)
+
+
+class WholeNumbers(NumberFormat):
+    """Formats that sum whole numbers. Those sum exactly in a float type that is wide enough."""
+
+    largest_input: int
+    weight_zero_point = 0
+
+    @cached_property
+    def largest_sum(self) -> int:
+        """A bound on the size of every sum and partial sum, the bias aside."""
+        weights, axis = self.layer.weights, self.layer.channel_axis
+        if weights.value is None:
+            reach = _reach(weights, self.weight_zero_point)
+            return self.largest_input * reach * weights.size // max(self.layer.channels, 1)
+        sizes = np.abs(self._centred(weights.value, np.int32))
+        others = tuple(other for other in range(weights.rank) if other != axis)
+        return self.largest_input * int(sizes.sum(others, np.int64).max(initial=0))
+
+    @property
+    def float_type(self) -> type[np.floating[Any]]:
+        return np.float32 if self.largest_sum <= 2**24 else np.float64
+
+    def prepare(self, weights: Array) -> Array:
+        return self._centred(weights, self.float_type)
+
+    def _centred(self, weights: Array, dtype: type[np.generic]) -> Array:
+        centred: Array = np.subtract(weights, self.weight_zero_point, dtype=dtype)
+        return centred
+
+
+class Quantized(WholeNumbers):
+    """Integers throughout. The sums are brought to the output's scale by a rounding rule."""
+
+    def __init__(self, layer: Layer, rule: Rule = Multiplier) -> None:
+        super().__init__(layer)
+        x, weights, output = layer.x, layer.weights, layer.output
+        layer.check_bias((INT32, INT64) if x.type is INT16 else (INT32,))
+        if x.type is INT16 and (x.zero_point or output.zero_point):
+            raise KernelError(f"int16 {x.name!r} and {output.name!r} must have zero point 0")
+        scales = layer.weight_scales
+        self.weight_zero_point = weights.zero_point if scales.ndim == 0 else 0
+        self.largest_input = _reach(x, x.zero_point)
+        self.rescale = rule.of(x.scale * scales / output.scale)
+
+    def compute(self, summation: Summation, x: Array, bias: Array | None) -> Any:
+        sums = summation(np.subtract(x, self.layer.x.zero_point, dtype=self.float_type))
+        if self.largest_sum >= 2**31:
+            sums = sums.astype(np.int64)  # From here, narrowing wraps as the reference's sum does.
+        sum_type = np.int64 if self.layer.has_wide_sums else np.int32
+        return self._finish(_biased(sums.astype(sum_type), bias))
+
+    def lowered(self) -> LoweredNumbers:
+        weights, bias = self._constants()
+        largest = self.largest_sum + max(int(bias.max()), -int(bias.min()))
+        # Primitives multiply pairs of int16, and sum in 32 bits.
+        if self.layer.weights.type is INT16 or (self.layer.has_wide_sums and largest >= 2**31):
+            raise NotLowerableError
+        return LoweredNumbers(
+            self.layer.x.zero_point,
+            self._centred(weights, np.int16),
+            bias.astype(np.int32),
+            Formula.trace(self._finish, np.int32),
+        )
+
+    def _finish(self, sums: Array) -> Any:
+        return self.clamp(self.rescale(sums) + self.layer.output.zero_point)
+
+
+class RawSums(WholeNumbers):
+    """int8 inputs and weights, whose quantization is ignored, and their sums in int32."""
+
+    largest_input = 128
+
+    def compute(self, summation: Summation, x: Array, bias: Array | None) -> Any:
+        return _biased(summation(x.astype(self.float_type)).astype(np.int64), bias).astype(np.int32)
+
+
+class Hybrid(WholeNumbers):
+    """Float inputs, quantized on each call, and integer weights.
+
+    The last `shared_axes` axes of the input share a scale.
+    """
+
+    largest_input = 255
+
+    def __init__(self, layer: Layer, asymmetric: bool, shared_axes: int = 1) -> None:
+        super().__init__(layer)
+        layer.check_bias((FLOAT32,))
+        self.asymmetric = asymmetric
+        self.shared_axes = shared_axes
+        self.weight_scales = layer.weight_scales.astype(np.float32)
+
+    def compute(self, summation: Summation, x: Array, bias: Array | None) -> Any:
+        outer = x.shape[: x.ndim - self.shared_axes]
+        rows = quantize_rows(x.reshape(*outer, -1), self.asymmetric)
+        sums = summation(rows.steps.reshape(x.shape).astype(self.float_type, copy=False))
+        scales = rows.scales.reshape(outer + (1,) * self.shared_axes)
+        return self.clamp(_biased(self._real(sums.astype(np.float32, copy=False), scales), bias))
+
+    def _real(self, sums: Array, input_scales: Array) -> Any:
+        return sums * (input_scales * self.weight_scales)
+
+    def _centred(self, weights: Array, dtype: type[np.generic]) -> Array:
+        # Old converters labelled these signed bytes uint8.
+        return weights.view(INT8.dtype).astype(dtype)
+
+
+class StepwiseHybrid(Hybrid):
+    """Hybrid, with the two scales applied in turn. That moves the last bit."""
+
+    def _real(self, sums: Array, input_scales: Array) -> Any:
+        return sums * self.weight_scales * input_scales
+
+
+class Blockwise(NumberFormat):
+    """Float inputs, quantized on each call, and weights with a scale for each run of a row."""
+
+    def __init__(self, layer: Layer) -> None:
+        super().__init__(layer)
+        layer.check_bias((FLOAT32,))
+        weights, scales = layer.weights, np.asarray(layer.weights.block_scales)
+        blocks, left_over = divmod(scales.size, layer.channels or 1)
+        if left_over or not blocks or weights.shape[1] % blocks or scales.dtype.kind != "f":
+            raise KernelError(
+                f"block scales {scales.dtype}{list(scales.shape)} do not fit weights {weights}; "
+                "they must be floats that divide each row evenly"
+            )
+        if weights.block_zero_points is not None and weights.block_zero_points.any():
+            raise KernelError(f"the blocks of weights {weights.name!r} must have zero point 0")
+        self.block_scales = scales.astype(np.float32).reshape(layer.channels, blocks, 1)
+
+    def prepare(self, weights: Array) -> Array:
+        blocks = weights.reshape(*self.block_scales.shape[:2], -1)
+        real: Array = (blocks * self.block_scales).reshape(weights.shape)
+        return real
+
+    def compute(self, summation: Summation, x: Array, bias: Array | None) -> Any:
+        rows = quantize_rows(x, asymmetric=True)
+        return self.clamp(_biased(summation(rows.steps) * rows.scales, bias))
+
+
+def _biased(sums: Array, bias: Array | None) -> Array:
+    return sums if bias is None else sums + bias.reshape(-1)
+
+
+def _reach(operand: Operand, zero_point: int) -> int:
+    """How far a value of the operand's type can be from the zero point."""
+    low, high = operand.type.limits
+    return int(max(zero_point - low, high - zero_point))

@@ -1,0 +1,85 @@
+"""BATCH_MATMUL."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from lucilite.kernels.errors import KernelError, NotLowerableError
+from lucilite.kernels.fixed_point import Multiplier, ShortMultiplier
+from lucilite.kernels.number_formats import Hybrid, Layer, NumberFormat, Quantized, RawSums
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.primitives import Copy, Primitive
+from lucilite.kernels.registry import register
+from lucilite.kernels.type_groups import FLOAT32, INT8, INT16, INT32
+from lucilite.kernels.weighted import WeightedKernel, matrix_product
+from lucilite.models.element_type import Array, ElementType
+from lucilite.models.graph import Shape
+
+
+@dataclass(frozen=True)
+class BatchMatMulOptions:
+    adj_x: bool = False
+    adj_y: bool = False
+    asymmetric_quantize_inputs: bool = False
+
+
+@register("BATCH_MATMUL")
+class BatchMatMul(WeightedKernel):
+    """Matrix products over the last two axes, either side transposed; the other axes broadcast."""
+
+    options: BatchMatMulOptions
+
+    weight_types: ClassVar = {FLOAT32: (FLOAT32, INT8), INT8: (INT8,), INT16: (INT16, INT8)}
+    differences = ("Ranks above 5 are accepted.",)
+
+    def output_types(self) -> list[ElementType]:
+        types = super().output_types()
+        return [INT32] if types == [INT8] and self.outputs and self.output.type is INT32 else types
+
+    def configure(self, x: Operand, y: Operand) -> Shape:
+        if min(x.rank, y.rank) < 2:
+            raise KernelError(f"inputs {x} and {y} must have rank 2 or more")
+        rows, depth = x.shape[:-3:-1] if self.options.adj_x else x.shape[-2:]
+        y_depth, columns = y.shape[:-3:-1] if self.options.adj_y else y.shape[-2:]
+        if depth != y_depth:
+            raise KernelError(f"rows of {depth} in {x} do not fit columns of {y_depth} in {y}")
+        try:
+            batch = np.broadcast_shapes(x.shape[:-2], y.shape[:-2])
+        except ValueError:
+            raise KernelError(f"the leading axes of {x} and {y} do not broadcast") from None
+        self.configure_numbers(Layer(x, y, None, self.output, y.rank - 1 - self.options.adj_y))
+        return *batch, rows, columns
+
+    def integer_format(self, layer: Layer) -> NumberFormat:
+        if self.output.type is INT32:
+            return RawSums(layer)
+        return Quantized(layer, ShortMultiplier if layer.has_wide_sums else Multiplier)
+
+    def hybrid_format(self, layer: Layer) -> NumberFormat:
+        return Hybrid(layer, self.options.asymmetric_quantize_inputs)
+
+    def arrange(self, weights: Array) -> Array:
+        return _transposed(weights) if self.options.adj_y else weights
+
+    def sum_products(self, x: Array, weights: Array) -> Array:
+        return x @ weights
+
+    def execute(self, x: Array, y: Array, bias: Array | None = None) -> Any:
+        return super().execute(_transposed(x) if self.options.adj_x else x, y)
+
+    def lower(self, x: Operand, y: Operand) -> list[Primitive]:
+        if math.prod(y.shape[:-2]) != 1:
+            raise NotLowerableError
+        numbers = self.numbers.lowered()
+        weights = self.arrange(numbers.weights.reshape(y.shape[-2:])).T
+        steps: list[Primitive] = []
+        if self.options.adj_x:
+            x, stored = Operand("transposed", x.type, (*x.shape[:-2], *x.shape[:-3:-1])), x
+            steps.append(Copy.of_view(stored, _transposed, x))
+        return [*steps, matrix_product(x, self.output, numbers, weights)]
+
+
+def _transposed(matrices: Array) -> Array:
+    return matrices.swapaxes(-1, -2)

@@ -1,0 +1,125 @@
+"""FULLY_CONNECTED."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from lucilite.kernels.activation import Activation
+from lucilite.kernels.errors import KernelError, NotLowerableError
+from lucilite.kernels.fixed_point import FloatMultiplier, Multiplier, ShortMultiplier
+from lucilite.kernels.number_formats import Blockwise, Hybrid, Layer, NumberFormat, Quantized
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.primitives import Primitive
+from lucilite.kernels.registry import register
+from lucilite.kernels.type_groups import FLOAT32, INT2, INT4, INT8, INT16, UINT8
+from lucilite.kernels.weighted import WeightedKernel, matrix_product
+from lucilite.models.element_type import Array, ElementType
+from lucilite.models.graph import Quantization, Shape
+
+_SHUFFLED_TILE = 4, 16
+
+
+@dataclass(frozen=True)
+class FullyConnectedOptions:
+    fused_activation_function: Activation = "NONE"
+    weights_format: Literal["DEFAULT", "SHUFFLED4x16INT8"] = "DEFAULT"
+    keep_num_dims: bool = False
+    asymmetric_quantize_inputs: bool = False
+    quantized_bias_type: str = "FLOAT32"
+
+
+@register("FULLY_CONNECTED")
+class FullyConnected(WeightedKernel):
+    """Weights are [outputs, depth]. The input is read as rows of that depth, whatever its shape."""
+
+    options: FullyConnectedOptions
+
+    weight_types: ClassVar = {
+        FLOAT32: (FLOAT32, INT8, UINT8, INT4, INT2),
+        INT8: (INT8, INT4, INT2),
+        UINT8: (UINT8,),
+        INT16: (INT8, INT4, INT2, INT16),
+    }
+    differences = (
+        "An input that is not a whole number of rows is refused, where LiteRT drops the rest.",
+        "The fused activations TANH and SIGN_BIT are refused with dynamic-range weights too.",
+        "The bias's scale is not checked.",
+        "Blockwise weights run at every size; LiteRT's reference kernels refuse them.",
+        "Shuffled weights run at every batch size, and their scratch output holds zeros.",
+    )
+
+    @property
+    def is_shuffled(self) -> bool:
+        return self.options.weights_format != "DEFAULT"
+
+    def output_types(self) -> list[ElementType]:
+        if self.is_shuffled:
+            return [INT16, UINT8]
+        types = super().output_types()
+        widens = types == [UINT8] and self.outputs and self.output.type is INT16
+        return [INT16] if widens else types
+
+    def configure(
+        self, x: Operand, weights: Operand, bias: Operand | None = None
+    ) -> Shape | list[Shape]:
+        weights.require_rank(2, role="weights")
+        activation = self.options.fused_activation_function
+        if activation in ("TANH", "SIGN_BIT"):
+            raise KernelError(f"its fused activation is {activation}; it must be a RELU or NONE")
+        units, depth = weights.shape
+        self.rows = (x.size // depth if depth else math.prod(x.shape[:-1])), depth
+        keeps_rank = self.options.keep_num_dims
+        if math.prod(self.rows) != x.size or (keeps_rank and x.shape[-1:] != (depth,)):
+            raise KernelError(f"input {x} is not made of rows of {depth}, as {weights} needs")
+        layer = Layer(
+            x, weights, bias, self.output, 0, activation, self.options.quantized_bias_type
+        )
+        self.configure_numbers(_unshuffled(layer) if self.is_shuffled else layer)
+        shape = (*x.shape[:-1], units) if keeps_rank else (self.rows[0], units)
+        return [shape, self.outputs[1].shape] if self.is_shuffled else shape
+
+    def integer_format(self, layer: Layer) -> NumberFormat:
+        weights = layer.weights
+        has_own_kernel = self.is_shuffled or weights.is_sparse or weights.type is INT16
+        if self.context.arithmetic == "litert" and not has_own_kernel:
+            return Quantized(layer, FloatMultiplier)
+        is_wide = layer.has_wide_sums or weights.type is INT16
+        return Quantized(layer, ShortMultiplier if is_wide else Multiplier)
+
+    def hybrid_format(self, layer: Layer) -> NumberFormat:
+        if layer.weights.block_scales is not None:
+            return Blockwise(layer)
+        return Hybrid(layer, self.options.asymmetric_quantize_inputs)
+
+    def sum_products(self, x: Array, weights: Array) -> Array:
+        return x @ weights.T
+
+    def execute(self, x: Array, weights: Array, bias: Array | None = None) -> Any:
+        result = super().execute(x.reshape(self.rows), weights, bias).reshape(self.output.shape)
+        return [result, np.zeros(self.outputs[1].shape, np.uint8)] if self.is_shuffled else result
+
+    def lower(self, x: Operand, weights: Operand, bias: Operand | None = None) -> list[Primitive]:
+        if self.is_shuffled:
+            raise NotLowerableError
+        numbers = self.numbers.lowered()
+        return [matrix_product(x, self.output, numbers, numbers.weights)]
+
+
+def _unshuffled(layer: Layer) -> Layer:
+    """A plain layer for one with signed weights in tiles. The format fixes the zero points."""
+    x, weights, output = layer.x, layer.weights, layer.output
+    x.require_type([UINT8])
+    weights.require_type([UINT8], "weights")
+    (units, depth), (height, width) = weights.shape, _SHUFFLED_TILE
+    if units % height or depth % width:
+        raise KernelError(f"shuffled weights {weights} must be whole tiles of {height} by {width}")
+    tiles = weights.require_value().reshape(units // height, depth // width, height, width)
+    values = tiles.swapaxes(1, 2).reshape(units, depth) ^ 0x80
+    return replace(
+        layer,
+        x=replace(x, quantization=Quantization.of(x.scale, 128)),
+        weights=replace(weights, value=values, quantization=Quantization.of(weights.scale, 128)),
+        output=replace(output, quantization=Quantization.of(output.scale, 0)),
+    )

@@ -1,0 +1,222 @@
+"""TRANSPOSE_CONV, CONV_3D_TRANSPOSE and MediaPipe's Convolution2DTransposeBias.
+
+Each runs a convolution backwards: every input adds its weighted window to the output.
+"""
+
+import itertools
+import struct
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from lucilite.kernels.errors import KernelError
+from lucilite.kernels.number_formats import Layer, LoweredNumbers, NumberFormat, StepwiseHybrid
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.operators.convolution import ConvolutionOptions, unfit_weights
+from lucilite.kernels.primitives import Contraction, Copy, Primitive
+from lucilite.kernels.registry import register
+from lucilite.kernels.type_groups import FLOAT32, INT8, INT16, INT32, UINT8
+from lucilite.kernels.weighted import WeightedKernel
+from lucilite.kernels.window import Padding, WindowAxis
+from lucilite.models.element_type import Array
+from lucilite.models.graph import Shape
+
+
+class TransposedConvolution(WeightedKernel):
+    """`axes` describe the forward convolution, so their inputs are this operator's outputs."""
+
+    rank: ClassVar[int] = 4
+    channel_axis: ClassVar[int] = 0  # Of the weights, as is the next.
+    tap_axes: ClassVar[slice] = slice(1, 3)
+
+    def check_operands(self, x: Operand, weights: Operand) -> None:
+        x.require_rank(self.rank)
+        weights.require_rank(self.rank, role="weights")
+        if not weights.size or weights.shape[-1] != x.shape[-1]:
+            raise unfit_weights(x, weights)
+
+    def configure_window(self, shape: Shape, layer: Layer, options: ConvolutionOptions) -> Shape:
+        self.configure_numbers(layer)
+        self.axes = options.axes(shape[1:-1], layer.weights.shape[self.tap_axes])
+        source = shape[0], *(axis.outputs for axis in self.axes)
+        if min(shape[1:]) < 1 or source != layer.x.shape[:-1] or shape[-1] != layer.channels:
+            raise KernelError(
+                f"output shape {list(shape)} does not fit {layer.x} and weights {layer.weights}"
+            )
+        return shape
+
+    def arrange(self, weights: Array) -> Array:
+        """To [*taps, inputs, outputs]."""
+        return np.ascontiguousarray(np.moveaxis(weights, self.channel_axis, -1))
+
+    def sum_products(self, x: Array, weights: Array) -> Array:
+        extents = (axis.before + axis.inputs + axis.after for axis in self.axes)
+        sums = np.zeros((len(x), *extents, weights.shape[-1]), x.dtype)
+        pixels = x.reshape(-1, x.shape[-1])
+        for tap in np.ndindex(weights.shape[:-2]):
+            reached = sums[:, *map(WindowAxis.reached_by, self.axes, tap)]
+            reached += (pixels @ weights[tap]).reshape(reached.shape)
+        return self._cropped(sums)
+
+    def _cropped(self, padded: Array) -> Array:
+        return padded[:, *(slice(axis.before, axis.before + axis.inputs) for axis in self.axes)]
+
+    def lower_planar(self, x: Operand) -> list[Primitive]:
+        """Ordinary convolutions, whose channels are phases of the stride, then interleaved."""
+        numbers = self.numbers.lowered()
+        rows, columns = map(_Phases.along, self.axes)
+        batch, *_, channels = self.output.shape
+        shape = batch, rows[0].extent, columns[0].extent, channels
+        is_cropped = shape != self.output.shape
+        whole = Operand("uncropped", self.output.type, shape) if is_cropped else self.output
+        steps = [
+            step
+            for pair in itertools.product(rows, columns)
+            for step in _lower_phases(x, whole, numbers, *pair)
+        ]
+        return [*steps, Copy.of_view(whole, self._cropped, self.output)] if is_cropped else steps
+
+
+class ShapedTransposedConvolution(TransposedConvolution):
+    """The builtin form, whose first input is the output's shape."""
+
+    options: ConvolutionOptions
+    typed_input = 2
+
+    def configure(
+        self, shape: Operand, weights: Operand, x: Operand, bias: Operand | None = None
+    ) -> Shape:
+        self.check_operands(x, weights)
+        shape.require_type([INT32], "output shape")
+        shape.require_shape((self.rank,), "output shape")
+        layer = self.options.layer(x, weights, bias, self.output, self.channel_axis)
+        return self.configure_window(tuple(shape.require_value().tolist()), layer, self.options)
+
+    def execute(  # type: ignore[override]
+        self, shape: Array, weights: Array, x: Array, bias: Array | None = None
+    ) -> Any:
+        return super().execute(x, weights, bias)
+
+
+@register("TRANSPOSE_CONV")
+class TransposeConv(ShapedTransposedConvolution):
+    """Weights are [outputs, rows, columns, inputs]."""
+
+    weight_types: ClassVar = {
+        FLOAT32: (FLOAT32, INT8),
+        INT8: (INT8,),
+        UINT8: (UINT8,),
+        INT16: (INT8,),
+    }
+    differences = (
+        "int8 weights with a zero point other than 0 are refused, where LiteRT ignores it.",
+    )
+
+    def hybrid_format(self, layer: Layer) -> NumberFormat:
+        return StepwiseHybrid(layer, asymmetric=True, shared_axes=3)
+
+    def lower(
+        self, shape: Operand, weights: Operand, x: Operand, bias: Operand | None = None
+    ) -> list[Primitive]:
+        return self.lower_planar(x)
+
+
+@register("CONV_3D_TRANSPOSE")
+class Conv3DTranspose(ShapedTransposedConvolution):
+    """Weights are [layers, rows, columns, outputs, inputs]."""
+
+    weight_types: ClassVar = {FLOAT32: (FLOAT32,)}
+    rank = 5
+    channel_axis = 3
+    tap_axes = slice(0, 3)
+
+
+@register("Convolution2DTransposeBias")
+class MediaPipeTransposeConv(TransposedConvolution):
+    """TRANSPOSE_CONV whose output is as large as the stride and the padding make it."""
+
+    weight_types: ClassVar = {FLOAT32: (FLOAT32,)}
+    differences = ("It runs on every backend; LiteRT has it only in the XNNPACK delegate.",)
+
+    def configure(self, x: Operand, weights: Operand, bias: Operand) -> Shape:
+        self.check_operands(x, weights)
+        options = _options_from_struct(self.operator.custom_options)
+        strides = options.stride_h, options.stride_w
+        extents = (
+            size * stride if options.padding == "SAME" else (size - 1) * stride + taps
+            for size, stride, taps in zip(x.shape[1:3], strides, weights.shape[1:3], strict=True)
+        )
+        shape = x.shape[0], *extents, weights.shape[0]
+        return self.configure_window(shape, Layer(x, weights, bias, self.output), options)
+
+    def lower(self, x: Operand, weights: Operand, bias: Operand) -> list[Primitive]:
+        return self.lower_planar(x)
+
+
+def _options_from_struct(raw: bytes) -> ConvolutionOptions:
+    layout = struct.Struct("<iii")
+    paddings: dict[int, Padding] = {1: "SAME", 2: "VALID"}
+    if len(raw) < layout.size:
+        raise KernelError(f"its options have {len(raw)} bytes; they need {layout.size}")
+    padding, stride_w, stride_h = layout.unpack_from(raw)
+    if padding not in paddings:
+        raise KernelError(f"its padding is {padding}; accepted: 1 (SAME), 2 (VALID)")
+    return ConvolutionOptions(paddings[padding], stride_h, stride_w)
+
+
+@dataclass(frozen=True)
+class _Phases:
+    """Along one axis, positions `step * stride + phase` for a run of phases with as many taps.
+
+    Such a position sums input `step - n` times tap `phase + n * stride`, over n.
+    """
+
+    forward: WindowAxis
+    first: int
+    stop: int
+
+    @classmethod
+    def along(cls, axis: WindowAxis) -> list["_Phases"]:
+        bounds = sorted({0, axis.taps % axis.stride, axis.stride})
+        return [cls(axis, *run) for run in itertools.pairwise(bounds)]
+
+    @property
+    def window(self) -> WindowAxis:
+        axis = self.forward
+        steps = -(-(axis.before + axis.inputs) // axis.stride)
+        taps = max(len(range(self.first, axis.taps, axis.stride)), 1)
+        return WindowAxis(axis.outputs, steps, taps, before=taps - 1)
+
+    @property
+    def extent(self) -> int:
+        return self.window.outputs * self.forward.stride
+
+    @property
+    def taps(self) -> Array:
+        """[phases, the window's taps]: which tap each is. One past the last stands for none."""
+        offsets = np.arange(self.window.taps)[::-1] * self.forward.stride
+        return np.minimum(np.arange(self.first, self.stop)[:, None] + offsets, self.forward.taps)
+
+
+def _lower_phases(
+    x: Operand, whole: Operand, numbers: LoweredNumbers, rows: _Phases, columns: _Phases
+) -> list[Primitive]:
+    padded = np.pad(numbers.weights, [(0, 0), (0, 1), (0, 1), (0, 0)])
+    chosen = padded[:, rows.taps[:, None, :, None], columns.taps[None, :, None, :]]
+    weights = np.moveaxis(chosen, 0, 2).reshape(-1, *chosen.shape[3:])
+    count = len(weights) // len(padded)
+    per_channel = (np.tile(np.asarray(each.value), count) for each in numbers.epilogue.operands)
+    epilogue = replace(numbers.epilogue, operands=tuple(map(Operand.constant, per_channel)))
+    batch, height, width = x.shape[0], rows.window.outputs, columns.window.outputs
+    phases = Operand("phases", whole.type, (batch, height, width, len(weights)))
+    window = epilogue, rows.window, columns.window, x.shape[3], numbers.zero_point
+
+    def interleaved(array: Array) -> Array:
+        split = array.reshape(batch, height, rows.forward.stride, width, columns.forward.stride, -1)
+        return split[:, :, rows.first : rows.stop, :, columns.first : columns.stop].swapaxes(2, 3)
+
+    return [
+        Contraction(x, phases, *window, weights=weights, bias=np.tile(numbers.bias, count)),
+        Copy.into_view(phases, whole, interleaved),
+    ]
