@@ -1,19 +1,21 @@
-"""MAX_POOL_2D."""
+"""MAX_POOL_2D, AVERAGE_POOL_2D and L2_POOL_2D. Stored values are pooled, and not rescaled."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from lucilite.kernels.activation import Activation, Clamp
 from lucilite.kernels.base import Kernel
+from lucilite.kernels.fixed_point import round_away
 from lucilite.kernels.formula import Formula
 from lucilite.kernels.operand import Operand
-from lucilite.kernels.primitives import Pool
+from lucilite.kernels.primitives import Elementwise, Pool, Primitive
 from lucilite.kernels.registry import register
-from lucilite.kernels.type_groups import BYTES, FLOAT32
-from lucilite.kernels.window import Padding, WindowAxis, taps
+from lucilite.kernels.type_groups import FLOAT32, QUANTIZED, Types
+from lucilite.kernels.window import Padding, WindowAxis, taps, windows
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
 
@@ -28,11 +30,8 @@ class PoolOptions:
     fused_activation_function: Activation = "NONE"
 
 
-@register("MAX_POOL_2D")
-class MaxPool(Kernel):
-    """The largest stored value in each window. Padding and NaN never win."""
-
-    types = (FLOAT32, *BYTES)
+class Pooling(Kernel):
+    types: ClassVar[Types] = (FLOAT32, *QUANTIZED)
     options: PoolOptions
 
     def configure(self, x: Operand) -> Shape:
@@ -48,11 +47,74 @@ class MaxPool(Kernel):
         self.clamp = Clamp.fused(options.fused_activation_function, self.output)
         return batch, self.rows.outputs, self.columns.outputs, channels
 
+    def pool(
+        self, x: Operand, reduction: Literal["max", "sum"], finish: Callable[[Any], Any]
+    ) -> Pool:
+        formula = Formula.trace(finish, np.float32 if x.type is FLOAT32 else np.int32)
+        return Pool(
+            x, self.output, formula, self.rows, self.columns, x.shape[3], reduction=reduction
+        )
+
+
+@register("MAX_POOL_2D")
+class MaxPool(Pooling):
+    """The largest value in each window. Padding and NaN never win."""
+
     def execute(self, x: Array) -> Any:
         lowest = x.dtype.type(self.clamp.low)
         seen = taps(x, (self.rows, self.columns), lowest)
         return self.clamp(functools.reduce(np.fmax, seen, np.asarray(lowest)))
 
-    def lower(self, x: Operand) -> list[Pool]:
-        formula = Formula.trace(self.clamp, np.float32 if x.type is FLOAT32 else np.int32)
-        return [Pool(x, self.output, formula, self.rows, self.columns, x.shape[3], reduction="max")]
+    def lower(self, x: Operand) -> list[Primitive]:
+        return [self.pool(x, "max", self.clamp)]
+
+
+@register("AVERAGE_POOL_2D")
+class AveragePool(Pooling):
+    """The mean of each window, padding aside. Integers round ties away from zero."""
+
+    def execute(self, x: Array) -> Any:
+        dtype = np.float32 if x.dtype.kind == "f" else np.int32
+        axes = self.rows, self.columns
+        if self.rows.taps * self.columns.taps > self.rows.outputs * self.columns.outputs:
+            return self.average(windows(x, axes).sum((3, 4), dtype))
+        return self.average(sum(taps(x, axes), np.zeros(1, dtype)))
+
+    def lower(self, x: Operand) -> list[Primitive]:
+        return [self.pool(x, "sum", self.average)]
+
+    def average(self, total: Any) -> Any:
+        mean = total.astype(self.counts.dtype, copy=False) / self.counts
+        return self.clamp(mean if self.output.type is FLOAT32 else round_away(mean))
+
+    @functools.cached_property
+    def counts(self) -> Array:
+        """How many inputs each window covers, in a float type that divides sums exactly enough."""
+        counts = np.outer(_taps_inside(self.rows), _taps_inside(self.columns))[..., None]
+        stored = self.output.type
+        # A sum below 2**22 leaves its float32 quotient on the right side of every tie.
+        is_narrow = stored is FLOAT32 or counts.max() * stored.limits[1] < 2**22
+        shape = (*self.output.shape[:3], 1)
+        return np.broadcast_to(counts, shape).astype(np.float32 if is_narrow else np.float64, "C")
+
+
+@register("L2_POOL_2D")
+class L2Pool(AveragePool):
+    """The root of the mean square of each window, padding aside."""
+
+    types = (FLOAT32,)
+
+    def execute(self, x: Array) -> Any:
+        return super().execute(x * x)
+
+    def lower(self, x: Operand) -> list[Primitive]:
+        squares = Operand("squares", FLOAT32, x.shape)
+        return [Elementwise(squares, Formula.trace(np.multiply, x, x)), *super().lower(squares)]
+
+    def average(self, total: Any) -> Any:
+        return self.clamp(np.sqrt(total / self.counts))
+
+
+def _taps_inside(axis: WindowAxis) -> Any:
+    starts = np.arange(axis.outputs) * axis.stride - axis.before
+    return np.minimum(starts + axis.taps, axis.inputs) - np.maximum(starts, 0)

@@ -1,4 +1,4 @@
-"""RESIZE_BILINEAR."""
+"""RESIZE_BILINEAR and RESIZE_NEAREST_NEIGHBOR."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,11 +7,12 @@ import numpy as np
 
 from lucilite.kernels.base import Kernel
 from lucilite.kernels.errors import KernelError, NotLowerableError
+from lucilite.kernels.fixed_point import round_away
 from lucilite.kernels.formula import Formula
 from lucilite.kernels.operand import Operand
-from lucilite.kernels.primitives import Blend, Interpolation
+from lucilite.kernels.primitives import Blend, Copy, Interpolation
 from lucilite.kernels.registry import register
-from lucilite.kernels.type_groups import BYTES, FLOAT32, INT8, INT32, UINT8
+from lucilite.kernels.type_groups import FIXED_WIDTH, FLOAT32, INT8, INT16, INT32, QUANTIZED, UINT8
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
 
@@ -24,29 +25,84 @@ class ResizeOptions:
     half_pixel_centers: bool = False
 
 
-@register("RESIZE_BILINEAR")
-class ResizeBilinear(Kernel):
-    """Blends stored values: float32 and uint8 with float32 weights, int8 with 10-bit ones."""
-
-    types = (FLOAT32, *BYTES)
+class Resize(Kernel):
     options: ResizeOptions
 
     def configure(self, x: Operand, size: Operand) -> Shape:
         x.require_rank(4)
         size.require_type([INT32], "size")
         size.require_shape((2,), "size")
-        if self.options.align_corners and self.options.half_pixel_centers:
-            raise KernelError("align_corners and half_pixel_centers cannot both be set")
         height, width = size.require_value().tolist()
         if min(height, width, *x.shape[1:3]) < 1:
             raise KernelError(f"cannot resize {x} to {height} by {width}; sizes must be positive")
-        blend = self._fixed_point_blend if x.type is INT8 else self._float_blend
-        self.rows, self.columns = blend(x.shape[1], height), blend(x.shape[2], width)
+        self.rows, self.columns = self.sources(x.shape[1], height), self.sources(x.shape[2], width)
         return x.shape[0], height, width, x.shape[3]
+
+    def sources(self, inputs: int, outputs: int) -> Any:
+        """Where the outputs along one axis come from."""
+        raise NotImplementedError
+
+    def _spans(self, inputs: int, outputs: int) -> tuple[int, int]:
+        aligned = self.options.align_corners and outputs > 1
+        return inputs - aligned, outputs - aligned
+
+    def _centres(self, inputs: int, outputs: int) -> Array:
+        source_span, target_span = map(np.float32, self._spans(inputs, outputs))
+        shift = 0.5 if self.options.half_pixel_centers else 0.0
+        return (np.arange(outputs, dtype=np.float32) + shift) * (source_span / target_span)
+
+
+@register("RESIZE_NEAREST_NEIGHBOR")
+class ResizeNearest(Resize):
+    types = FIXED_WIDTH
+    differences = ("Takes elements of any width; LiteRT takes those of 8, 16 and 32 bits.",)
+
+    def sources(self, inputs: int, outputs: int) -> Any:
+        nearest = round_away if self.options.align_corners else np.floor
+        return np.minimum(nearest(self._centres(inputs, outputs)), inputs - 1).astype(np.intp)
+
+    def execute(self, x: Array, size: Array) -> Any:
+        return x.take(self.columns, 2).take(self.rows, 1)
+
+    def lower(self, x: Operand, size: Operand) -> list[Copy]:
+        (rows, tall), (columns, wide) = _as_repeats(self.rows), _as_repeats(self.columns)
+
+        def view(whole: Array) -> Array:
+            picked = whole[:, rows, None, columns, None]
+            batch, height, _, width, _, channels = picked.shape
+            return np.broadcast_to(picked, (batch, height, tall, width, wide, channels))
+
+        return [Copy.of_view(x, view, self.output)]
+
+
+def _as_repeats(positions: Array) -> tuple[slice, int]:
+    """Positions as a slice whose members each repeat so many times, which whole factors give."""
+    distinct = np.unique(positions).tolist()
+    step = distinct[1] - distinct[0] if len(distinct) > 1 else 1
+    picked, repeats = slice(distinct[0], distinct[-1] + 1, step), len(positions) // len(distinct)
+    if not np.array_equal(np.r_[picked].repeat(repeats), positions):
+        raise NotLowerableError
+    return picked, repeats
+
+
+@register("RESIZE_BILINEAR")
+class ResizeBilinear(Resize):
+    """Blends stored values: float32 and uint8 with float32 weights, others with 10-bit ones."""
+
+    types = (FLOAT32, *QUANTIZED)
+    differences = ("Where 10-bit steps drift past the input, the edge repeats; LiteRT reads on.",)
+
+    def sources(self, inputs: int, outputs: int) -> Blend:
+        if self.options.align_corners and self.options.half_pixel_centers:
+            raise KernelError("align_corners and half_pixel_centers cannot both be set")
+        blend = self._fixed_point_blend if self.output.type in (INT8, INT16) else self._float_blend
+        return blend(inputs, outputs)
 
     def execute(self, x: Array, size: Array) -> Any:
         rows, columns = self.rows, self.columns
         total: Any = 0
+        if self.output.type is INT16:
+            x = x.astype(np.int64)
         for j in (0, 1):  # In the reference's order, which decides how uint8 ties fall.
             for i in (0, 1):
                 weighted = x[:, rows.positions[:, i]] * rows.weights[:, i, None, None]
@@ -56,7 +112,8 @@ class ResizeBilinear(Kernel):
         return self._stored(total)
 
     def lower(self, x: Operand, size: Operand) -> list[Interpolation]:
-        if x.type is UINT8:  # Blending columns first would round some ties the other way.
+        # Blending columns first would round some uint8 ties the other way; int16 needs 36 bits.
+        if x.type in (UINT8, INT16):
             raise NotLowerableError
         formula = Formula.trace(self._stored, self.rows.weights.dtype)
         return [Interpolation(x, self.output, formula, self.rows, self.columns)]
@@ -67,16 +124,11 @@ class ResizeBilinear(Kernel):
         if self.output.type is UINT8:
             return (total + 0.5).astype(np.uint8)
         bits = 2 * _FRACTION_BITS
-        return ((total + (1 << bits - 1) + (total >> 31)) >> bits).astype(self.output.type.dtype)
-
-    def _spans(self, inputs: int, outputs: int) -> tuple[int, int]:
-        aligned = self.options.align_corners and outputs > 1
-        return inputs - aligned, outputs - aligned
+        sign = total >> (8 * total.dtype.itemsize - 1)
+        return ((total + (1 << bits - 1) + sign) >> bits).astype(self.output.type.dtype)
 
     def _float_blend(self, inputs: int, outputs: int) -> Blend:
-        source_span, target_span = map(np.float32, self._spans(inputs, outputs))
-        shift = 0.5 if self.options.half_pixel_centers else 0.0
-        at = (np.arange(outputs, dtype=np.float32) + shift) * (source_span / target_span) - shift
+        at = self._centres(inputs, outputs) - (0.5 if self.options.half_pixel_centers else 0.0)
         neighbours = np.clip(np.stack([np.floor(at), np.ceil(at)], 1), 0, inputs - 1)
         fraction = at - neighbours[:, 0]
         return Blend(neighbours.astype(np.int64), np.stack([1 - fraction, fraction], 1))

@@ -20,10 +20,37 @@ def random_pool(rng, name, dtype):
     )
 
 
-@pytest.mark.parametrize("dtype", ["float32", "int8", "uint8"])
-@pytest.mark.parametrize("seed", range(8))
-def test_max_pool(rng, dtype, seed):
-    random_pool(rng, "MAX_POOL_2D", dtype).check()
+@pytest.mark.parametrize("name", ["MAX_POOL_2D", "AVERAGE_POOL_2D"])
+@pytest.mark.parametrize("dtype", ["float32", "int8", "uint8", "int16"])
+@pytest.mark.parametrize("seed", range(6))
+def test_matches_litert(rng, name, dtype, seed):
+    random_pool(rng, name, dtype).check()
+
+
+@pytest.mark.parametrize("name", ["MAX_POOL_2D", "AVERAGE_POOL_2D"])
+@pytest.mark.parametrize("dtype", ["int8", "int16"])
+def test_matches_micro(rng, name, dtype):
+    random_pool(rng, name, dtype).check_micro()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_l2_pool(rng, seed):
+    random_pool(rng, "L2_POOL_2D", "float32").check()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int8", "uint8", "int16"])
+@pytest.mark.parametrize("side", [6, 40])
+def test_the_average_of_a_whole_image(rng, dtype, side):
+    x = random_input(rng, (2, side, side, 70), dtype)
+    options = {"filter_height": side, "filter_width": side, "padding": "VALID"}
+    one_operator("AVERAGE_POOL_2D", x, **options).check()
+
+
+def test_a_long_int16_average_just_short_of_a_tie_rounds_down():
+    x = np.full((1, 1, 1001, 1), 32000, np.int16)
+    x[0, 0, :500] += 1
+    options = {"filter_height": 1, "filter_width": 1001, "padding": "VALID"}
+    one_operator("AVERAGE_POOL_2D", Fed(x, (1, 0)), **options).check()
 
 
 def test_max_pool_passes_over_nan():
