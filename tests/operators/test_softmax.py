@@ -31,3 +31,40 @@ def test_a_long_flat_row_runs_where_litert_aborts():
 def test_an_int8_output_needs_its_fixed_quantization(rng):
     with pytest.raises(OperatorError, match="scale 1/256 and zero point -128"):
         one_operator("SOFTMAX", random_input(rng, (4,), "int8")).run()
+
+
+def random_int16_softmax(rng, shape):
+    x = random_input(rng, shape, "int16", rng.choice([2e-5, 2e-4, 1e-3]))
+    output = Output("int16", (1 / 32768, 0))
+    return one_operator("SOFTMAX", x, outputs=output, beta=rng.uniform(0.3, 2))
+
+
+def random_log_softmax(rng, dtype, shape, scale=None):
+    output = Output(dtype, None if dtype == "float32" else (1 / 16, np.iinfo(dtype).max))
+    return one_operator("LOG_SOFTMAX", random_input(rng, shape, dtype, scale), outputs=output)
+
+
+@pytest.mark.parametrize("shape", [(1,), (9000, 2), (3, 500, 10), (20, 4001)], ids=str)
+@pytest.mark.parametrize("seed", range(3))
+def test_int16_matches_litert_and_micro(rng, shape, seed):
+    case = random_int16_softmax(rng, shape)
+    case.check()
+    case.check_micro()
+
+
+def test_float16(rng):
+    one_operator("SOFTMAX", random_input(rng, (3, 12), "float16")).check()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int8", "uint8"])
+@pytest.mark.parametrize("shape", [(1,), (9000, 2), (3, 500, 10), (20, 2001)], ids=str)
+def test_log_softmax(rng, dtype, shape):
+    for scale in (0.003, 0.05, 0.4):
+        random_log_softmax(rng, dtype, shape, scale).check()
+
+
+def test_int8_matches_micro(rng):
+    random_log_softmax(rng, "int8", (200, 10)).check_micro()
+    for output in ("int8", "int16"):
+        x = random_input(rng, (200, 10), "int8")
+        one_operator("SOFTMAX", x, outputs=OUTPUTS[output]).check_micro()
