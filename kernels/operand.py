@@ -71,6 +71,13 @@ class Operand:
             raise ValueNotKnownError
         return self.value
 
+    def require_integer(self, accepted: Collection[ElementType], role: str) -> int:
+        """The one value of a tensor of any rank, once it is known."""
+        self.require_type(accepted, role)
+        if self.size != 1:
+            raise KernelError(f"{role} {self} must hold exactly one value")
+        return int(self.require_value().item())
+
     def require_type(self, accepted: Collection[ElementType], role: str = "input") -> None:
         if self.type not in accepted:
             names = ", ".join(map(str, accepted))

@@ -1,0 +1,26 @@
+"""Combining many values into one, in the order that the reference does."""
+
+from typing import Any
+
+import numpy as np
+
+from lucilite.kernels.rows import row_sums
+from lucilite.models.element_type import Array
+
+
+def start_of(combine: np.ufunc, dtype: np.dtype[Any]) -> Any:
+    """What no values at all combine to. For floats, the reference's extremes are finite."""
+    if combine.identity is not None:
+        return dtype.type(combine.identity)
+    if dtype.kind == "b":
+        return np.bool_(combine is np.fmin)
+    limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
+    return dtype.type(limits.max if combine is np.fmin else limits.min)
+
+
+def fold(combine: np.ufunc, x: Array, dtype: Any = None) -> Any:
+    """Combine [outer, count, inner] into [outer, inner], from first to last along the middle."""
+    dtype = np.dtype(dtype or x.dtype)
+    if combine is np.add and dtype.kind == "f" and x.shape[1] and x.shape[2] == 1:
+        return row_sums(x[..., 0])
+    return combine.reduce(np.ascontiguousarray(x), 1, dtype, initial=start_of(combine, dtype))

@@ -1,0 +1,75 @@
+"""ARG_MAX, ARG_MIN and TOPK_V2. Of equal values, the earlier ranks first."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from lucilite.kernels.base import Kernel
+from lucilite.kernels.errors import KernelError
+from lucilite.kernels.operand import Operand, resolve_axis
+from lucilite.kernels.registry import register
+from lucilite.kernels.type_groups import BOOL, FLOAT32, INDICES, INT16, INT32, QUANTIZED
+from lucilite.models.element_type import Array, ElementType
+from lucilite.models.graph import Shape
+
+
+@dataclass(frozen=True)
+class ArgOptions:
+    output_type: Literal["INT32", "INT64"]
+
+
+@register("ARG_MAX", "ARG_MIN")
+class ArgExtreme(Kernel):
+    """NaN never wins, unless it comes first along the innermost axis."""
+
+    types = (FLOAT32, *QUANTIZED, *INDICES, BOOL)
+    differences = ("Also takes int16 and int64.",)
+    options: ArgOptions
+
+    def output_types(self) -> list[ElementType]:
+        return [ElementType[self.options.output_type]]
+
+    def configure(self, x: Operand, axis: Operand) -> Shape:
+        self.axis = resolve_axis(axis.require_integer(INDICES, "axis"), x.rank)
+        if x.shape[self.axis] == 0:
+            raise KernelError(f"axis {self.axis} of {x} is empty; it needs at least one value")
+        return x.shape[: self.axis] + x.shape[self.axis + 1 :]
+
+    def execute(self, x: Array, axis: Array) -> Any:
+        extreme = np.fmax if self.operator.name == "ARG_MAX" else np.fmin
+        is_extreme = x == extreme.reduce(x, self.axis, keepdims=True)
+        if x.dtype.kind == "f" and math.prod(x.shape[self.axis + 1 :]) == 1:
+            is_extreme &= ~np.isnan(x.take([0], self.axis))
+        return is_extreme.argmax(self.axis).astype(self.output.type.dtype)
+
+
+@register("TOPK_V2")
+class TopK(Kernel):
+    """The k largest values along the last axis, largest first, and their positions. NaN is least."""
+
+    types = (FLOAT32, *QUANTIZED, *INDICES)
+
+    def output_types(self) -> list[ElementType]:
+        is_short = len(self.outputs) == 2 and self.outputs[1].type is INT16
+        return [*super().output_types(), INT16 if is_short else INT32]
+
+    def configure(self, x: Operand, k: Operand) -> list[Shape]:
+        length, index_type = x.shape[resolve_axis(-1, x.rank)], self.outputs[1].type
+        self.k = max(k.require_integer([INT16, INT32], "k"), 0)
+        if self.k > length:
+            raise KernelError(f"k is {self.k}, but the last axis of {x} has only {length} values")
+        if length > index_type.limits[1]:
+            raise KernelError(f"the last axis of {x} is too long for {index_type} indices")
+        return [(*x.shape[:-1], self.k)] * 2
+
+    def execute(self, x: Array, k: Array) -> list[Array]:
+        keys = (-x if x.dtype.kind == "f" else ~x).reshape(-1, x.shape[-1])
+        # Only values that reach their row's k-th need sorting.
+        last = np.partition(keys, self.k - 1)[:, self.k - 1, None]
+        rows, columns = np.nonzero(~(keys > last))
+        ranked = columns[np.lexsort((keys[rows, columns], rows))]
+        starts = np.searchsorted(rows, np.arange(len(keys)))
+        positions = ranked[starts[:, None] + np.arange(self.k)].reshape(self.output.shape)
+        return [np.take_along_axis(x, positions, -1), positions.astype(self.outputs[1].type.dtype)]

@@ -1,0 +1,205 @@
+"""SUM, MEAN, REDUCE_PROD, REDUCE_MAX, REDUCE_MIN, REDUCE_ANY and REDUCE_ALL."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from lucilite.kernels.base import Kernel
+from lucilite.kernels.elementwise import centred
+from lucilite.kernels.errors import NotLowerableError
+from lucilite.kernels.fixed_point import Multiplier, ShortMultiplier, saturate
+from lucilite.kernels.folding import fold
+from lucilite.kernels.formula import Formula
+from lucilite.kernels.operand import Operand, resolve_axis
+from lucilite.kernels.primitives import Copy, Pool, Primitive
+from lucilite.kernels.registry import register
+from lucilite.kernels.type_groups import BOOL, FLOAT32, INDICES, INT8, INT16, QUANTIZED, Types
+from lucilite.kernels.window import WindowAxis
+from lucilite.models.element_type import Array
+from lucilite.models.graph import Shape
+
+_NUMBERS = (FLOAT32, *QUANTIZED, *INDICES)
+_POOL_REDUCTIONS: dict[np.ufunc, Literal["sum", "max"]] = {np.add: "sum", np.fmax: "max"}
+
+
+@dataclass(frozen=True)
+class ReducerOptions:
+    keep_dims: bool = False
+
+
+class Reduction(Kernel):
+    """Sees its input as [outer, count, inner], combines along the middle, and finishes that."""
+
+    types: ClassVar[Types] = (*_NUMBERS, BOOL)
+    combine: ClassVar[np.ufunc]
+    options: ReducerOptions
+
+    def configure(self, x: Operand, axes: Operand) -> Shape:
+        axes.require_type(INDICES, "axes")
+        listed = axes.require_value().ravel().tolist() if x.rank else []
+        self.axes = sorted({resolve_axis(axis, x.rank) for axis in listed})
+        kept = [axis for axis in range(x.rank) if axis not in self.axes]
+        first = next((axis for axis in self.axes if x.shape[axis] != 1), x.rank)
+        groups = [a for a in kept if a < first], self.axes, [a for a in kept if a > first]
+        self.order = [axis for group in groups for axis in group]
+        self.outer, self.count, self.inner = (math.prod(x.shape[a] for a in g) for g in groups)
+        self.prepare(x)
+        if self.options.keep_dims:
+            return tuple(size if axis in kept else 1 for axis, size in enumerate(x.shape))
+        return tuple(x.shape[axis] for axis in kept)
+
+    def prepare(self, x: Operand) -> None:
+        """Check the quantization, and derive what `finish` needs."""
+        if x.type in QUANTIZED:
+            self.output.require_quantization_of(x, "output")
+
+    def reduce(self, grouped: Array) -> Any:
+        return fold(self.combine, grouped)
+
+    def finish(self, combined: Any) -> Any:
+        return combined.astype(self.output.type.dtype, copy=False)
+
+    def execute(self, x: Array, axes: Array) -> Any:
+        grouped = x.transpose(self.order).reshape(self.outer, self.count, self.inner)
+        return self.finish(self.reduce(grouped)).reshape(self.output.shape)
+
+    def lower(self, x: Operand, axes: Operand) -> list[Primitive]:
+        """Neighbouring axes are one pooling window."""
+        reduction = _POOL_REDUCTIONS.get(self.combine)
+        long_axes = [axis for axis in self.order if x.shape[axis] != 1]
+        is_poolable = x.size and x.type in (FLOAT32, *QUANTIZED) and long_axes == sorted(long_axes)
+        if reduction is None or not is_poolable:
+            raise NotLowerableError
+        formula = Formula.trace(self.finish, np.float32 if x.type is FLOAT32 else np.int32)
+        target = self.output
+        if target.shape[-1:] != (self.inner,):
+            target = Operand(target.name, target.type, (self.outer, self.inner))
+        window = WindowAxis(1, 1), WindowAxis(self.count, 1, taps=self.count)
+        pool = Pool(x, target, formula, *window, self.inner, reduction=reduction)
+        return (
+            [pool] if target is self.output else [pool, Copy.of_view(target, np.ravel, self.output)]
+        )
+
+
+@register("SUM")
+class Sum(Reduction):
+    """Quantized values add up in int32, and are rescaled once."""
+
+    combine = np.add
+
+    def prepare(self, x: Operand) -> None:
+        self.is_quantized = x.type in QUANTIZED
+        if self.is_quantized:
+            self.offset = self.count * x.zero_point
+            self.rescale = Multiplier.of(x.scale / self.output.scale)
+
+    def reduce(self, grouped: Array) -> Any:
+        return fold(np.add, grouped, np.int32 if self.is_quantized else None)
+
+    def finish(self, combined: Any) -> Any:
+        if not self.is_quantized:
+            return combined
+        zero_point = self.output.zero_point if self.count else 0
+        return saturate(self.rescale(combined - self.offset) + zero_point, self.output.type)
+
+
+@register("MEAN")
+class Mean(Sum):
+    """Plain integers round toward zero. Quantized values have the count in their multiplier."""
+
+    types = _NUMBERS
+
+    def prepare(self, x: Operand) -> None:
+        super().prepare(x)
+        if self.is_quantized and self.count:
+            mantissa, exponent = int(self.rescale.mantissa), int(self.rescale.exponent)
+            shift = min(self.count.bit_length() - 1, 32, 31 + exponent)
+            self.rescale = Multiplier(
+                np.array((mantissa << shift) // self.count, np.int32),
+                np.array(exponent - shift, np.int32),
+            )
+
+    def reduce(self, grouped: Array) -> Any:
+        if self.output.type in INDICES:
+            return fold(np.add, grouped, np.int64)
+        return super().reduce(grouped)
+
+    def finish(self, combined: Any) -> Any:
+        if self.is_quantized:
+            return super().finish(combined)
+        if self.output.type is FLOAT32:
+            return combined / np.float32(self.count or np.nan)
+        count = max(self.count, 1)
+        return ((combined - np.fmod(combined, count)) // count).astype(self.output.type.dtype)
+
+
+@register("REDUCE_PROD")
+class Product(Reduction):
+    """Quantized products are rescaled a little after each factor, so as to stay in range."""
+
+    combine = np.multiply
+    differences = ("A quantized product of no values is 1; LiteRT leaves it unwritten.",)
+
+    def prepare(self, x: Operand) -> None:
+        self.is_quantized = x.quantization is not None and x.type in QUANTIZED
+        if self.is_quantized:
+            x.require_type([INT8, INT16], "quantized input")
+            self.zero_point = x.zero_point
+            root = self.output.scale ** (1 / max(self.count, 1))
+            self.rescale = ShortMultiplier.of((x.scale if self.count else 1) / root)
+
+    def reduce(self, grouped: Array) -> Any:
+        if not self.is_quantized:
+            return super().reduce(grouped)
+        factors = iter(centred(grouped, self.zero_point).swapaxes(0, 1).astype(np.int64))
+        product = next(factors, np.ones((self.outer, self.inner), np.int64))
+        for factor in factors:
+            product = self.rescale(product * factor)
+        return saturate(self.rescale(product) + self.output.zero_point, self.output.type)
+
+
+class Extreme(Reduction):
+    """NaN never wins, unless it comes first in a reduction of every axis."""
+
+    def prepare(self, x: Operand) -> None:
+        super().prepare(x)
+        self.starts_from_first = x.type is FLOAT32 and x.size and len(self.axes) == x.rank
+
+    def reduce(self, grouped: Array) -> Any:
+        if not self.starts_from_first:
+            return super().reduce(grouped)
+        return np.where(np.isnan(grouped[:, 0]), grouped[:, 0], self.combine.reduce(grouped, 1))
+
+    def lower(self, x: Operand, axes: Operand) -> list[Primitive]:
+        if self.starts_from_first:
+            raise NotLowerableError
+        return super().lower(x, axes)
+
+
+@register("REDUCE_MAX")
+class Largest(Extreme):
+    combine = np.fmax
+
+    def finish(self, combined: Any) -> Any:
+        if self.output.type is FLOAT32 and not self.starts_from_first:
+            return np.maximum(combined, np.finfo(np.float32).min)  # A pool may start from -inf.
+        return super().finish(combined)
+
+
+@register("REDUCE_MIN")
+class Smallest(Extreme):
+    combine = np.fmin
+
+
+@register("REDUCE_ANY")
+class AnyTrue(Reduction):
+    types = (BOOL,)
+    combine = np.logical_or
+
+
+@register("REDUCE_ALL")
+class AllTrue(Reduction):
+    types = (BOOL,)
+    combine = np.logical_and

@@ -1,0 +1,61 @@
+"""SEGMENT_SUM and the UNSORTED_SEGMENT operators, which combine the slices that share an id."""
+
+from typing import Any
+
+import numpy as np
+
+from lucilite.kernels.base import Kernel
+from lucilite.kernels.errors import KernelError
+from lucilite.kernels.folding import start_of
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.registry import register
+from lucilite.kernels.type_groups import FLOAT32, INT32
+from lucilite.models.element_type import Array
+from lucilite.models.graph import Shape
+
+_COMBINERS: dict[str, np.ufunc] = {
+    "UNSORTED_SEGMENT_SUM": np.add,
+    "UNSORTED_SEGMENT_PROD": np.multiply,
+    "UNSORTED_SEGMENT_MAX": np.fmax,
+    "UNSORTED_SEGMENT_MIN": np.fmin,
+}
+
+
+@register(*_COMBINERS)
+class UnsortedSegments(Kernel):
+    """Slices with a negative id are dropped."""
+
+    types = (FLOAT32, INT32)
+
+    def configure(self, x: Operand, ids: Operand, count: Operand) -> Shape:
+        ids.require_type([INT32], "segment ids")
+        ids.require_shape(x.shape[: ids.rank], "segment ids")
+        return count.require_integer([INT32], "number of segments"), *x.shape[ids.rank :]
+
+    def execute(self, x: Array, ids: Array, count: Array) -> Any:
+        if (largest := ids.max(initial=-1)) >= count.item():
+            raise KernelError(f"segment id {largest} is out of range for {count.item()} segments")
+        return _combined(_COMBINERS[self.operator.name], x[ids >= 0], ids[ids >= 0], self.output)
+
+
+@register("SEGMENT_SUM")
+class SegmentSum(Kernel):
+    types = (FLOAT32, INT32)
+
+    def configure(self, x: Operand, ids: Operand) -> Shape:
+        ids.require_type([INT32], "segment ids")
+        ids.require_rank(1, role="segment ids")
+        ids.require_shape(x.shape[:1], "segment ids")
+        steps = np.diff(ids.require_value(), prepend=-1)
+        if (steps[:1] != 1).any() or not np.isin(steps, (0, 1)).all():
+            raise KernelError("segment ids must start at 0, and rise by 0 or 1 at each step")
+        return int(steps.sum()), *x.shape[1:]
+
+    def execute(self, x: Array, ids: Array) -> Any:
+        return _combined(np.add, x, ids, self.output)
+
+
+def _combined(combine: np.ufunc, slices: Array, ids: Array, output: Operand) -> Array:
+    segments = np.full(output.shape, start_of(combine, slices.dtype))
+    combine.at(segments, ids, slices)
+    return segments
