@@ -1,0 +1,108 @@
+"""NON_MAX_SUPPRESSION_V4 and NON_MAX_SUPPRESSION_V5."""
+
+import heapq
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, Self
+
+import numpy as np
+
+from lucilite.kernels.base import Kernel
+from lucilite.kernels.boxes import overlaps
+from lucilite.kernels.errors import KernelError
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.registry import register
+from lucilite.kernels.type_groups import FLOAT32, INT32
+from lucilite.models.element_type import Array, ElementType
+from lucilite.models.graph import Shape
+
+
+@register("NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5")
+class NonMaxSuppression(Kernel):
+    """The indices of the best boxes, with a sigma their scores too, and their count."""
+
+    types = (FLOAT32,)
+
+    def output_types(self) -> list[ElementType]:
+        return [INT32, FLOAT32, INT32] if any(self.inputs[5:]) else [INT32, INT32]
+
+    def configure(
+        self,
+        boxes: Operand,
+        scores: Operand,
+        most: Operand,
+        iou_threshold: Operand,
+        score_threshold: Operand,
+        sigma: Operand | None = None,
+    ) -> list[Shape]:
+        scores.require_type([FLOAT32], "scores")
+        scores.require_rank(1, role="scores")
+        boxes.require_shape((scores.size, 4), "boxes")
+        for setting in filter(None, (iou_threshold, score_threshold, sigma)):
+            setting.require_type([FLOAT32])
+            setting.require_rank(0)
+        self.most = most.require_integer([INT32], "output size")
+        if self.most < 0:
+            raise KernelError(f"the output size is {self.most}; it cannot be negative")
+        return [(self.most,), (self.most,), ()] if sigma else [(self.most,), ()]
+
+    def execute(
+        self,
+        boxes: Array,
+        scores: Array,
+        most: Array,
+        iou_threshold: Array,
+        score_threshold: Array,
+        sigma: Array | None = None,
+    ) -> list[Array]:
+        if sigma is not None and sigma < 0:
+            raise KernelError(f"sigma is {sigma}; it cannot be negative")
+        corners = np.sort(boxes.T.reshape(2, 2, -1), 0).reshape(4, -1)
+        winners = _winners(corners, scores, iou_threshold[()], score_threshold[()], sigma)
+        chosen = list(islice(winners, min(self.most, int((scores > score_threshold).sum()))))
+        indices, final_scores = np.zeros(self.most, np.int32), np.zeros(self.most, np.float32)
+        indices[: len(chosen)] = [winner.index for winner in chosen]
+        final_scores[: len(chosen)] = [winner.score for winner in chosen]
+        count = np.array(len(chosen), np.int32)
+        return [indices, count] if sigma is None else [indices, final_scores, count]
+
+
+@dataclass(slots=True)
+class _Candidate:
+    index: int
+    score: Any
+    winners_seen: int = 0
+
+    def __lt__(self, other: Self) -> Any:
+        return self.score > other.score
+
+
+def _winners(
+    corners: Array, scores: Array, iou_threshold: Any, score_threshold: Any, sigma: Array | None
+) -> Iterator[_Candidate]:
+    """The best box wins, removes those that overlap it too much, and with a sigma fades the rest.
+
+    The queue sees the same pushes and pops as the reference's, so equal scores fall the same way.
+    """
+    queue: list[_Candidate] = []
+    for index in np.flatnonzero(scores > score_threshold).tolist():
+        heapq.heappush(queue, _Candidate(index, scores[index]))
+    is_removed = np.zeros(len(scores), bool)
+    fadings: list[Array] = []
+    while queue:
+        best = heapq.heappop(queue)
+        if is_removed[best.index]:
+            continue
+        score = best.score
+        for fading in reversed(fadings[best.winners_seen :]):
+            score = score * fading[best.index]
+        if score > score_threshold:
+            heapq.heappush(queue, _Candidate(best.index, score, len(fadings)))
+        if score == best.score:
+            yield best
+            overlap = overlaps(corners[:, best.index], corners)
+            is_removed |= overlap >= iou_threshold
+            if sigma:
+                exponent = -0.5 / sigma * overlap * overlap
+                fadings.append(np.exp(exponent, dtype=np.float64).astype(np.float32))
