@@ -93,7 +93,10 @@ class Conv2D(Convolution):
         INT16: (INT8, INT4),
     }
     channel_axis = 0
-    differences = ("The bias may be absent.",)
+    differences = (
+        "The bias may be absent.",
+        "Weights of a type that does not go with the input's are refused; LiteRT misreads some.",
+    )
 
     def fits(self, channels: int, weights: Shape) -> bool:
         return channels % weights[3] == 0 and weights[0] % (channels // weights[3]) == 0
@@ -134,6 +137,7 @@ class DepthwiseConv2D(Convolution):
     channel_axis = 3
     differences = (
         "int16 inputs may have an int32 bias.",
+        "LiteRT misreads dynamic-range weights with one scale, and int4 weights on int16; both work.",
         "Signed weights with a zero point other than 0 are refused, where LiteRT ignores it.",
     )
 

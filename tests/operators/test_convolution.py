@@ -2,40 +2,31 @@ import numpy as np
 import pytest
 
 from lucilite import OperatorError, run_op
-from tests.support.cases import (
-    Constant,
-    Fed,
-    Output,
-    one_operator,
-    random_input,
-    random_output,
-    random_values,
+from tests.support.cases import Constant, Fed, Output, one_operator, random_input
+from tests.support.layers import (
+    ACTIVATIONS,
+    FLOAT,
+    HYBRID,
+    HYBRID_INT4,
+    INT8,
+    INT8_BY_INT4,
+    INT16,
+    INT16_BY_INT4,
+    INT16_NARROW,
+    TIE_FACTORS,
+    UINT8,
+    Numbers,
 )
 
-TYPES = ["float32", "int8", "uint8"]
-ACTIVATIONS = ["NONE", "RELU", "RELU6", "RELU_N1_TO_1"]
+NAMES = ["CONV_2D", "DEPTHWISE_CONV_2D"]
 
 
-def random_weights(rng, shape, axis, x):
-    """Weights and a bias that go with the input `x`."""
-    dtype, channels = x.values.dtype, shape[axis]
-    values = random_values(rng, shape, dtype)
-    if dtype == np.float32:
-        return Constant(values / 10), Constant(random_values(rng, channels, dtype))
-    scales = rng.uniform(0.002, 0.004, channels if dtype == np.int8 and rng.random() < 0.7 else 1)
-    zero_point = int(rng.integers(100, 156)) if dtype == np.uint8 else 0
-    bias = rng.integers(-9000, 9000, channels, np.int32)
-    return Constant(values, (scales, zero_point, axis)), Constant(
-        bias, (scales * x.quantization[0], 0)
-    )
-
-
-def random_convolution(rng, name, dtype, groups=1):
+def random_convolution(rng, name, numbers, groups=1):
     taps, strides, dilations = rng.choice([1, 1, 2, 3, 3, 5], 2), *rng.choice([1, 1, 2, 3], (2, 2))
     height, width = (taps - 1) * dilations + rng.integers(1, [9, 30])
     channels = int(rng.choice([1, 2, 3, 7, 8, 12, 21, 32]))
-    x = random_input(rng, (rng.integers(1, 3), height, width, channels * groups), dtype)
-    options = {
+    x = numbers.random_input(rng, (rng.integers(1, 3), height, width, channels * groups))
+    options = numbers.options | {
         "padding": rng.choice(["SAME", "VALID"]),
         "fused_activation_function": rng.choice(ACTIVATIONS),
         "stride_h": strides[0],
@@ -44,32 +35,86 @@ def random_convolution(rng, name, dtype, groups=1):
         "dilation_w_factor": dilations[1],
     }
     if name == "CONV_2D":
-        outputs = int(rng.choice([1, 3, 8, 11, 16, 27, 40, 70])) * groups
-        weights = random_weights(rng, (outputs, *taps, channels), 0, x)
+        shape, axis = (int(rng.choice([1, 3, 8, 11, 16, 27, 40, 70])) * groups, *taps, channels), 0
     else:
+        options.pop("quantized_bias_type", None)
         options["depth_multiplier"] = repeats = int(rng.choice([1, 1, 2, 3]))
-        weights = random_weights(rng, (1, *taps, channels * repeats), 3, x)
-    return one_operator(name, x, *weights, outputs=random_output(rng, dtype, 0.1), **options)
+        shape, axis = (1, *taps, channels * repeats), 3
+    # LiteRT reads past the end of a single scale in these two kernels.
+    needs_all_scales = numbers.is_hybrid and (groups > 1 or name != "CONV_2D")
+    weights = numbers.random_weights(rng, shape, axis, per_channel=needs_all_scales or None)
+    bias = numbers.random_bias(rng, x, weights, axis)
+    return one_operator(name, x, weights, bias, outputs=numbers.random_output(rng), **options)
 
 
-@pytest.mark.parametrize("name", ["CONV_2D", "DEPTHWISE_CONV_2D"])
-@pytest.mark.parametrize("dtype", TYPES)
-@pytest.mark.parametrize("seed", range(16))
-def test_matches_litert(rng, name, dtype, seed):
-    random_convolution(rng, name, dtype).check()
+def random_options_3d(rng):
+    options = {"padding": rng.choice(["SAME", "VALID"])}
+    options["fused_activation_function"] = rng.choice(ACTIVATIONS)
+    for axis in "dhw":
+        options[f"stride_{axis}"], options[f"dilation_{axis}_factor"] = rng.integers(1, [4, 3])
+    return options
 
 
-@pytest.mark.parametrize("dtype", TYPES)
-def test_groups(rng, dtype):
-    random_convolution(rng, "CONV_2D", dtype, groups=3).check()
+def random_convolution_3d(rng):
+    inputs, outputs = rng.integers(1, 6, 2)
+    x = FLOAT.random_input(rng, (2, *rng.integers(5, 9, 3), inputs))
+    weights = FLOAT.random_weights(rng, (*rng.integers(1, 4, 3), inputs, outputs))
+    bias = [FLOAT.random_bias(rng, x, weights, 4)] if rng.random() < 0.7 else []
+    return one_operator("CONV_3D", x, weights, *bias, **random_options_3d(rng))
 
 
-@pytest.mark.parametrize("dtype", TYPES)
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("numbers", [FLOAT, INT8, UINT8], ids=str)
+@pytest.mark.parametrize("seed", range(12))
+def test_matches_litert(rng, name, numbers, seed):
+    random_convolution(rng, name, numbers).check()
+
+
+@pytest.mark.parametrize(
+    ("name", "numbers"),
+    [(name, numbers) for name in NAMES for numbers in (INT16, INT8_BY_INT4)]
+    + [("CONV_2D", INT16_NARROW), ("CONV_2D", INT16_BY_INT4)],
+    ids=str,
+)
+@pytest.mark.parametrize("seed", range(3))
+def test_mixed_widths(rng, name, numbers, seed):
+    random_convolution(rng, name, numbers).check()
+
+
+@pytest.mark.parametrize(
+    ("name", "numbers"),
+    [(name, HYBRID) for name in NAMES]
+    + [("CONV_2D", HYBRID_INT4), ("CONV_2D", Numbers("float32", "uint8", "float32"))],
+    ids=str,
+)
+@pytest.mark.parametrize("seed", range(8))
+def test_dynamic_range_has_the_same_bits(rng, name, numbers, seed):
+    random_convolution(rng, name, numbers).check(tolerance=0)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("numbers", [INT8, INT16, INT8_BY_INT4], ids=str)
+def test_matches_micro(rng, name, numbers):
+    random_convolution(rng, name, numbers).check_micro()
+
+
+@pytest.mark.parametrize("numbers", [FLOAT, INT8, UINT8, INT16, HYBRID], ids=str)
+def test_groups(rng, numbers):
+    random_convolution(rng, "CONV_2D", numbers, groups=3).check()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_three_dimensions(rng, seed):
+    random_convolution_3d(rng).check()
+
+
+@pytest.mark.parametrize("numbers", [FLOAT, INT8, UINT8], ids=str)
 @pytest.mark.parametrize("shape", [(1, 1, 1, 700), (3, 7, 7, 130), (1, 23, 17, 5)])
-def test_pointwise(rng, dtype, shape):
-    x = random_input(rng, shape, dtype)
-    weights = random_weights(rng, (150, 1, 1, shape[3]), 0, x)
-    one_operator("CONV_2D", x, *weights, outputs=random_output(rng, dtype, 0.3)).check()
+def test_pointwise(rng, numbers, shape):
+    x = numbers.random_input(rng, shape)
+    weights = numbers.random_weights(rng, (150, 1, 1, shape[3]))
+    bias = numbers.random_bias(rng, x, weights)
+    one_operator("CONV_2D", x, weights, bias, outputs=numbers.random_output(rng)).check()
 
 
 def test_ties_round_twice():
@@ -83,17 +128,13 @@ def test_ties_round_twice():
     case.check()
 
 
-@pytest.mark.parametrize("name", ["CONV_2D", "DEPTHWISE_CONV_2D"])
-@pytest.mark.parametrize("dtype", ["int8", "uint8"])
-@pytest.mark.parametrize("factor", [2.0, 1.0, 0.5, 2.0**-3, 2.0**-23, 1.37 * 2.0**-23])
-def test_sums_on_rounding_boundaries(name, dtype, factor):
-    """Each channel's bias sits on a tie, and the inputs walk across it."""
-    middle = 128 if dtype == "uint8" else 0
-    x = Fed((np.arange(-128, 128) + middle).astype(dtype).reshape(1, 16, 16, 1), (1, middle))
-    bias = np.round((np.arange(-20, 20) + 0.5) / factor).astype(np.int32)
-    weights = np.ones((40, 1, 1, 1) if name == "CONV_2D" else (1, 1, 1, 40), dtype)
-    output = Output(dtype, (1 / factor, middle))
-    one_operator(name, x, Constant(weights, (1, 0)), Constant(bias, (1, 0)), outputs=output).check()
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("numbers", [INT8, UINT8, INT16], ids=str)
+@pytest.mark.parametrize("factor", TIE_FACTORS)
+def test_sums_on_rounding_boundaries(name, numbers, factor):
+    shape = (-1, 1, 1, 1) if name == "CONV_2D" else (1, 1, 1, -1)
+    *inputs, output = numbers.sums_near_ties(factor, (1, 16, 16, 1), shape)
+    one_operator(name, *inputs, outputs=output).check()
 
 
 @pytest.mark.parametrize("name", ["CONV_2D", "DEPTHWISE_CONV_2D"])

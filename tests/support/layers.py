@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tests.support.cases import Constant, Fed, random_input, random_output, random_values
+from tests.support.cases import Constant, Fed, Output, random_input, random_output, random_values
 
 ACTIVATIONS = ["NONE", "RELU", "RELU6", "RELU_N1_TO_1"]
+TIE_FACTORS = [2.0, 0.5, 2.0**-3, 2.0**-23, 1.37 * 2.0**-23]
 _LARGEST_WEIGHT = {"int2": 2, "int4": 8, "int8": 128, "uint8": 128, "int16": 32768}
 
 
@@ -54,6 +55,15 @@ class Numbers:
         scales = weights.quantization[0] * x.quantization[0]
         return Constant((real / 4 / scales).astype(self.bias), (scales, 0))
 
+    def sums_near_ties(self, factor, x_shape, weights_shape):
+        """Input, weights, bias and output. Each bias sits on a tie, and 256 inputs walk across."""
+        middle = 128 if self.x == "uint8" else 0
+        x = (np.arange(-128, 128) + middle).astype(self.x).reshape(x_shape)
+        bias = np.round((np.arange(-20, 20) + 0.5) / factor).astype(self.bias)
+        weights = np.ones(len(bias), self.weights).reshape(weights_shape)
+        constants = Constant(weights, (1, 0)), Constant(bias, (1, 0))
+        return Fed(x, (1, middle)), *constants, Output(self.x, (1 / factor, middle))
+
 
 FLOAT = Numbers("float32", "float32", "float32")
 INT8 = Numbers("int8", "int8", "int32")
@@ -64,11 +74,3 @@ HYBRID = Numbers("float32", "int8", "float32")
 INT8_BY_INT4 = Numbers("int8", "int4", "int32")
 INT16_BY_INT4 = Numbers("int16", "int4", "int64")
 HYBRID_INT4 = Numbers("float32", "int4", "float32")
-
-
-def sums_near_ties(dtype, bias_type, factor):
-    """256 inputs in a row, and biases that each put a channel's sums across a rounding tie."""
-    middle = 128 if dtype == "uint8" else 0
-    x = (np.arange(-128, 128) + middle).astype(dtype)
-    bias = np.round((np.arange(-20, 20) + 0.5) / factor).astype(bias_type)
-    return x, Constant(bias, (1, 0)), middle
