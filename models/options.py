@@ -62,9 +62,10 @@ def _enum_name(enum: str, value: Any) -> str:
         value = names.get(int(value))
     elif enum == "TensorType":
         value = ElementType.of(value).name
-    if not isinstance(value, str) or value.upper() not in names.values():
+    spellings = {name.upper(): name for name in names.values()}
+    if not isinstance(value, str) or value.upper() not in spellings:
         raise ValueError(f"it takes one of {', '.join(names.values())}")
-    return value.upper()
+    return spellings[value.upper()]
 
 
 def _field_value(field: schema.Field, value: Any) -> Any:
