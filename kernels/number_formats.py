@@ -5,7 +5,7 @@ weights become floats that BLAS can sum, and how the sums become the output.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,8 +17,14 @@ from lucilite.kernels.fixed_point import Multiplier, Rule
 from lucilite.kernels.formula import Formula
 from lucilite.kernels.hybrid import quantize_rows
 from lucilite.kernels.operand import Operand
+from lucilite.kernels.primitives import Contraction
 from lucilite.kernels.type_groups import FLOAT32, INT8, INT16, INT32, INT64, UINT8, Types
+from lucilite.kernels.window import WindowAxis
 from lucilite.models.element_type import Array
+
+LOWEST_WEIGHT_DIFFERENCE = (
+    "A dynamic-range weight of -128 keeps its sign; LiteRT on x86-64 can flip the product's."
+)
 
 # Takes float inputs whose zero is 0, and gives their weighted sums with the channels last.
 Summation = Callable[[Array], Array]
@@ -81,6 +87,27 @@ class LoweredNumbers:
     weights: Array
     bias: Array
     epilogue: Formula
+
+    def with_weights(self, weights: Array) -> "LoweredNumbers":
+        return replace(self, weights=weights)
+
+    def with_channels(self, chosen: Array) -> "LoweredNumbers":
+        """The numbers of some output channels, which must be the weights' first axis."""
+        values = (np.asarray(operand.value)[chosen] for operand in self.epilogue.operands)
+        epilogue = replace(self.epilogue, operands=tuple(map(Operand.constant, values)))
+        return LoweredNumbers(self.zero_point, self.weights[chosen], self.bias[chosen], epilogue)
+
+    def contraction(self, x: Operand, target: Operand, *axes: WindowAxis) -> Contraction:
+        """A convolution, for weights of [outputs, rows, columns, inputs]."""
+        rows, columns = axes
+        window = rows, columns, self.weights.shape[3], self.zero_point
+        return Contraction(x, target, self.epilogue, *window, weights=self.weights, bias=self.bias)
+
+    def matrix_product(self, x: Operand, target: Operand) -> Contraction:
+        """Each row of `x` times weights of [outputs, depth], as a window of one tap."""
+        count = target.size // len(self.weights)
+        pointwise = self.with_weights(self.weights[:, None, None])
+        return pointwise.contraction(x, target, WindowAxis(1, 1), WindowAxis(count, count))
 
 
 class NumberFormat:

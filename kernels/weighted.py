@@ -11,14 +11,10 @@ from lucilite.kernels.number_formats import (
     Float,
     Hybrid,
     Layer,
-    LoweredNumbers,
     NumberFormat,
     Quantized,
 )
-from lucilite.kernels.operand import Operand
-from lucilite.kernels.primitives import Contraction
 from lucilite.kernels.type_groups import FLOAT32, UINT8, Types
-from lucilite.kernels.window import WindowAxis
 from lucilite.models.element_type import Array, ElementType
 
 
@@ -73,13 +69,3 @@ class WeightedKernel(Kernel):
 
     def _prepare(self, weights: Array) -> Array:
         return self.arrange(self.numbers.prepare(weights))
-
-
-def matrix_product(
-    x: Operand, target: Operand, numbers: LoweredNumbers, weights: Array
-) -> Contraction:
-    """Each row of `x` times weights [channels, depth], as a window of one tap."""
-    count = target.size // len(weights)
-    window = WindowAxis(1, 1), WindowAxis(count, count), weights.shape[1], numbers.zero_point
-    taps = weights[:, None, None]
-    return Contraction(x, target, numbers.epilogue, *window, weights=taps, bias=numbers.bias)

@@ -13,7 +13,7 @@ from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives import Copy, Primitive
 from lucilite.kernels.registry import register
 from lucilite.kernels.type_groups import FLOAT32, INT8, INT16, INT32
-from lucilite.kernels.weighted import WeightedKernel, matrix_product
+from lucilite.kernels.weighted import WeightedKernel
 from lucilite.models.element_type import Array, ElementType
 from lucilite.models.graph import Shape
 
@@ -78,7 +78,7 @@ class BatchMatMul(WeightedKernel):
         if self.options.adj_x:
             x, stored = Operand("transposed", x.type, (*x.shape[:-2], *x.shape[:-3:-1])), x
             steps.append(Copy.of_view(stored, _transposed, x))
-        return [*steps, matrix_product(x, self.output, numbers, weights)]
+        return [*steps, numbers.with_weights(weights).matrix_product(x, self.output)]
 
 
 def _transposed(matrices: Array) -> Array:

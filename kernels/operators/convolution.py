@@ -1,15 +1,22 @@
 """CONV_2D, DEPTHWISE_CONV_2D and CONV_3D."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
 
 from lucilite.kernels.activation import Activation
 from lucilite.kernels.errors import KernelError, NotLowerableError
-from lucilite.kernels.number_formats import Hybrid, Layer, NumberFormat, StepwiseHybrid
+from lucilite.kernels.number_formats import (
+    LOWEST_WEIGHT_DIFFERENCE,
+    Hybrid,
+    Layer,
+    NumberFormat,
+    StepwiseHybrid,
+)
 from lucilite.kernels.operand import Operand
-from lucilite.kernels.primitives import Contraction, Copy, Depthwise, Primitive
+from lucilite.kernels.primitives import Copy, Depthwise, Primitive
 from lucilite.kernels.registry import register
 from lucilite.kernels.type_groups import FLOAT32, INT4, INT8, INT16, UINT8
 from lucilite.kernels.weighted import WeightedKernel
@@ -19,6 +26,8 @@ from lucilite.models.graph import Shape
 
 # Windows are copied out for the matrix product in bands of about this many values.
 _BAND_SIZE = 2**20
+# Each group of channels lowers to steps of its own, and those take time to compile.
+_MOST_LOWERED_GROUPS = 64
 
 
 @dataclass(frozen=True)
@@ -95,6 +104,7 @@ class Conv2D(Convolution):
     channel_axis = 0
     differences = (
         "The bias may be absent.",
+        LOWEST_WEIGHT_DIFFERENCE,
         "Weights of a type that does not go with the input's are refused; LiteRT misreads some.",
     )
 
@@ -117,11 +127,22 @@ class Conv2D(Convolution):
         )
 
     def lower(self, x: Operand, weights: Operand, bias: Operand | None = None) -> list[Primitive]:
-        if x.shape[3] != weights.shape[3]:
+        numbers, groups = self.numbers.lowered(), x.shape[3] // weights.shape[3]
+        if groups == 1:
+            return [numbers.contraction(x, self.output, *self.axes)]
+        if groups > _MOST_LOWERED_GROUPS:
             raise NotLowerableError
-        numbers, (rows, columns) = self.numbers.lowered(), self.axes
-        window = numbers.epilogue, rows, columns, x.shape[3], numbers.zero_point
-        return [Contraction(x, self.output, *window, weights=numbers.weights, bias=numbers.bias)]
+        steps: list[Primitive] = []
+        for group, channels in enumerate(np.split(np.arange(weights.shape[0]), groups)):
+            source = Operand("group input", x.type, (*x.shape[:3], weights.shape[3]))
+            target = Operand("group output", x.type, (*self.output.shape[:3], len(channels)))
+            view = partial(_group, groups, group)
+            steps += [
+                Copy.of_view(x, view, source),
+                numbers.with_channels(channels).contraction(source, target, *self.axes),
+                Copy.into_view(target, self.output, view),
+            ]
+        return steps
 
 
 @register("DEPTHWISE_CONV_2D")
@@ -137,7 +158,7 @@ class DepthwiseConv2D(Convolution):
     channel_axis = 3
     differences = (
         "int16 inputs may have an int32 bias.",
-        "LiteRT misreads dynamic-range weights with one scale, and int4 weights on int16; both work.",
+        "Dynamic-range weights with one scale work, as does int16 by int4; LiteRT misreads both.",
         "Signed weights with a zero point other than 0 are refused, where LiteRT ignores it.",
     )
 
@@ -176,6 +197,10 @@ class Conv3D(Convolution):
 
     def fits(self, channels: int, weights: Shape) -> bool:
         return weights[3] == channels
+
+
+def _group(count: int, index: int, x: Array) -> Array:
+    return np.split(x, count, -1)[index]
 
 
 def _joined(parts: list[Array], axis: int) -> Array:

@@ -9,16 +9,24 @@ import numpy as np
 from lucilite.kernels.activation import Activation
 from lucilite.kernels.errors import KernelError, NotLowerableError
 from lucilite.kernels.fixed_point import FloatMultiplier, Multiplier, ShortMultiplier
-from lucilite.kernels.number_formats import Blockwise, Hybrid, Layer, NumberFormat, Quantized
+from lucilite.kernels.number_formats import (
+    LOWEST_WEIGHT_DIFFERENCE,
+    Blockwise,
+    Hybrid,
+    Layer,
+    NumberFormat,
+    Quantized,
+)
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives import Primitive
 from lucilite.kernels.registry import register
 from lucilite.kernels.type_groups import FLOAT32, INT2, INT4, INT8, INT16, UINT8
-from lucilite.kernels.weighted import WeightedKernel, matrix_product
+from lucilite.kernels.weighted import WeightedKernel
 from lucilite.models.element_type import Array, ElementType
 from lucilite.models.graph import Quantization, Shape
 
 _SHUFFLED_TILE = 4, 16
+_HYBRID_ACTIVATIONS = {"TANH": np.tanh, "SIGN_BIT": np.signbit}
 
 
 @dataclass(frozen=True)
@@ -44,7 +52,8 @@ class FullyConnected(WeightedKernel):
     }
     differences = (
         "An input that is not a whole number of rows is refused, where LiteRT drops the rest.",
-        "The fused activations TANH and SIGN_BIT are refused with dynamic-range weights too.",
+        "Types that do not go together are refused; LiteRT misreads some.",
+        LOWEST_WEIGHT_DIFFERENCE,
         "The bias's scale is not checked.",
         "Blockwise weights run at every size; LiteRT's reference kernels refuse them.",
         "Shuffled weights run at every batch size, and their scratch output holds zeros.",
@@ -66,8 +75,9 @@ class FullyConnected(WeightedKernel):
     ) -> Shape | list[Shape]:
         weights.require_rank(2, role="weights")
         activation = self.options.fused_activation_function
-        if activation in ("TANH", "SIGN_BIT"):
-            raise KernelError(f"its fused activation is {activation}; it must be a RELU or NONE")
+        is_hybrid = x.type is FLOAT32 and weights.type is not FLOAT32
+        if activation in _HYBRID_ACTIVATIONS and not is_hybrid:
+            raise KernelError(f"its fused activation is {activation}, which needs dynamic range")
         units, depth = weights.shape
         self.rows = (x.size // depth if depth else math.prod(x.shape[:-1])), depth
         keeps_rank = self.options.keep_num_dims
@@ -98,13 +108,14 @@ class FullyConnected(WeightedKernel):
 
     def execute(self, x: Array, weights: Array, bias: Array | None = None) -> Any:
         result = super().execute(x.reshape(self.rows), weights, bias).reshape(self.output.shape)
+        if activation := _HYBRID_ACTIVATIONS.get(self.options.fused_activation_function):
+            return activation(result).astype(np.float32)
         return [result, np.zeros(self.outputs[1].shape, np.uint8)] if self.is_shuffled else result
 
     def lower(self, x: Operand, weights: Operand, bias: Operand | None = None) -> list[Primitive]:
         if self.is_shuffled:
             raise NotLowerableError
-        numbers = self.numbers.lowered()
-        return [matrix_product(x, self.output, numbers, numbers.weights)]
+        return [self.numbers.lowered().matrix_product(x, self.output)]
 
 
 def _unshuffled(layer: Layer) -> Layer:

@@ -5,7 +5,7 @@ Each runs a convolution backwards: every input adds its weighted window to the o
 
 import itertools
 import struct
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,7 +14,7 @@ from lucilite.kernels.errors import KernelError
 from lucilite.kernels.number_formats import Layer, LoweredNumbers, NumberFormat, StepwiseHybrid
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.operators.convolution import ConvolutionOptions, unfit_weights
-from lucilite.kernels.primitives import Contraction, Copy, Primitive
+from lucilite.kernels.primitives import Copy, Primitive
 from lucilite.kernels.registry import register
 from lucilite.kernels.type_groups import FLOAT32, INT8, INT16, INT32, UINT8
 from lucilite.kernels.weighted import WeightedKernel
@@ -196,7 +196,8 @@ class _Phases:
     def taps(self) -> Array:
         """[phases, the window's taps]: which tap each is. One past the last stands for none."""
         offsets = np.arange(self.window.taps)[::-1] * self.forward.stride
-        return np.minimum(np.arange(self.first, self.stop)[:, None] + offsets, self.forward.taps)
+        taps: Array = np.arange(self.first, self.stop)[:, None] + offsets
+        return taps.clip(max=self.forward.taps)
 
 
 def _lower_phases(
@@ -205,18 +206,15 @@ def _lower_phases(
     padded = np.pad(numbers.weights, [(0, 0), (0, 1), (0, 1), (0, 0)])
     chosen = padded[:, rows.taps[:, None, :, None], columns.taps[None, :, None, :]]
     weights = np.moveaxis(chosen, 0, 2).reshape(-1, *chosen.shape[3:])
-    count = len(weights) // len(padded)
-    per_channel = (np.tile(np.asarray(each.value), count) for each in numbers.epilogue.operands)
-    epilogue = replace(numbers.epilogue, operands=tuple(map(Operand.constant, per_channel)))
+    repeated = numbers.with_channels(np.arange(len(weights)) % len(padded)).with_weights(weights)
     batch, height, width = x.shape[0], rows.window.outputs, columns.window.outputs
     phases = Operand("phases", whole.type, (batch, height, width, len(weights)))
-    window = epilogue, rows.window, columns.window, x.shape[3], numbers.zero_point
 
     def interleaved(array: Array) -> Array:
         split = array.reshape(batch, height, rows.forward.stride, width, columns.forward.stride, -1)
         return split[:, :, rows.first : rows.stop, :, columns.first : columns.stop].swapaxes(2, 3)
 
     return [
-        Contraction(x, phases, *window, weights=weights, bias=np.tile(numbers.bias, count)),
+        repeated.contraction(x, phases, rows.window, columns.window),
         Copy.into_view(phases, whole, interleaved),
     ]

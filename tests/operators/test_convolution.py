@@ -58,7 +58,7 @@ def random_options_3d(rng):
 def random_convolution_3d(rng):
     inputs, outputs = rng.integers(1, 6, 2)
     x = FLOAT.random_input(rng, (2, *rng.integers(5, 9, 3), inputs))
-    weights = FLOAT.random_weights(rng, (*rng.integers(1, 4, 3), inputs, outputs))
+    weights = FLOAT.random_weights(rng, (*rng.integers(1, 4, 3), inputs, outputs), 4)
     bias = [FLOAT.random_bias(rng, x, weights, 4)] if rng.random() < 0.7 else []
     return one_operator("CONV_3D", x, weights, *bias, **random_options_3d(rng))
 

@@ -114,6 +114,12 @@ def test_dynamic_range_on_ties_and_rows_of_one_sign(asymmetric):
     one_operator(NAME, Fed(x), identity, asymmetric_quantize_inputs=asymmetric).check(tolerance=0)
 
 
+@pytest.mark.parametrize("activation", ["TANH", "SIGN_BIT"])
+def test_activations_that_only_dynamic_range_has(rng, activation):
+    x, weights = HYBRID.random_input(rng, (5, 9)), HYBRID.random_weights(rng, (7, 9))
+    one_operator(NAME, x, weights, fused_activation_function=activation).check()
+
+
 @pytest.mark.parametrize("numbers", [FLOAT, INT8, UINT8, INT16, HYBRID], ids=str)
 def test_weights_at_run_time(rng, numbers):
     random_fully_connected(rng, numbers, kind=Fed).check()

@@ -59,7 +59,7 @@ def random_transposed_3d(rng):
         [2, *output_extents(rng, inputs, spans, strides, options["padding"]), channels]
     )
     x = FLOAT.random_input(rng, (2, *inputs, depth))
-    weights = FLOAT.random_weights(rng, (*taps, channels, depth))
+    weights = FLOAT.random_weights(rng, (*taps, channels, depth), 3)
     inputs = shape, weights, x, FLOAT.random_bias(rng, x, weights, 3)
     return one_operator("CONV_3D_TRANSPOSE", *inputs, **options)
 

@@ -1,5 +1,6 @@
 """Operands in each number format, for operators that sum inputs times weights."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,7 +40,11 @@ class Numbers:
     def random_weights(self, rng, shape, axis=0, per_channel=None, kind=Constant):
         values = random_values(rng, shape, self.weights)
         if self.weights == "float32":
-            return kind(values / 10)
+            # As in a trained layer, the sums stay about as large as the inputs.
+            return kind(values / (3 * math.sqrt(values.size / shape[axis])))
+        if self.is_hybrid and self.weights in ("int8", "uint8"):
+            signed = values.view(np.int8)
+            signed[signed == -128] = -127  # Converters never write it, and LiteRT misreads it.
         if per_channel is None:
             per_channel = self.weights != "uint8" and rng.random() < 0.6
         scales = rng.uniform(0.25, 0.5, shape[axis] if per_channel else 1)
