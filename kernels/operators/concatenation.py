@@ -13,7 +13,7 @@ from lucilite.kernels.operand import Operand, resolve_axis
 from lucilite.kernels.primitives import Copy
 from lucilite.kernels.rearranging import sections
 from lucilite.kernels.registry import register
-from lucilite.kernels.type_groups import INT8, MOVABLE, UINT8
+from lucilite.kernels.type_groups import INT8, MOVABLE, QUANTIZED, UINT8
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
 
@@ -85,7 +85,8 @@ class Pack(Kernel):
         for part in (first, *others):
             part.require_type([first.type])
             part.require_shape(first.shape)
-            part.require_quantization_of(self.output)
+            if part.type in QUANTIZED:
+                part.require_quantization_of(self.output)
         self.axis = resolve_axis(self.options.axis, first.rank + 1)
         return (*first.shape[: self.axis], count, *first.shape[self.axis :])
 

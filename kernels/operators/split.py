@@ -10,7 +10,7 @@ from lucilite.kernels.operand import Operand, resolve_axis
 from lucilite.kernels.primitives import Copy
 from lucilite.kernels.rearranging import sections
 from lucilite.kernels.registry import register
-from lucilite.kernels.type_groups import MOVABLE
+from lucilite.kernels.type_groups import MOVABLE, QUANTIZED
 from lucilite.models.element_type import Array, ElementType
 from lucilite.models.graph import Shape
 
@@ -91,6 +91,7 @@ class Unpack(CuttingKernel):
 
     def configure(self, x: Operand) -> list[Shape]:
         for output in self.outputs:
-            x.require_quantization_of(output)
+            if x.type in QUANTIZED:
+                x.require_quantization_of(output)
         axis = resolve_axis(self.options.axis, x.rank)
         return [shape[:axis] + shape[axis + 1 :] for shape in self.cut(x, axis, [1] * self.count)]

@@ -5,11 +5,13 @@ from types import EllipsisType
 
 import numpy as np
 
-from lucilite.kernels.errors import KernelError
+from lucilite.kernels.base import Kernel
+from lucilite.kernels.errors import KernelError, NotLowerableError
+from lucilite.kernels.indices import read_integers, require_vector
 from lucilite.kernels.operand import Operand
-from lucilite.kernels.rearranging import RearrangingKernel
+from lucilite.kernels.primitives import Copy
 from lucilite.kernels.registry import register
-from lucilite.kernels.type_groups import INDICES
+from lucilite.kernels.type_groups import MOVABLE
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
 
@@ -27,27 +29,51 @@ class StridedSliceOptions:
 
 
 @register("STRIDED_SLICE")
-class StridedSlice(RearrangingKernel):
+class StridedSlice(Kernel):
     """Python's `x[...]`, with one bit of each mask for each subscript."""
 
+    types = MOVABLE
     options: StridedSliceOptions
+    differences = (
+        "A shrunk axis takes its one element whatever the stride, and refuses one out of range.",
+        "With `offset`, a slice stops at the ends of the input; LiteRT leaves the rest unwritten.",
+    )
 
     def configure(self, x: Operand, begin: Operand, end: Operand, strides: Operand) -> Shape:
-        begin.require_rank(1, role="begin")
-        for role, operand in (("begin", begin), ("end", end), ("strides", strides)):
-            operand.require_type(INDICES, role)
-            operand.require_shape(begin.shape, role)
-        rows = zip(*(each.require_value().tolist() for each in (begin, end, strides)), strict=True)
-        subscripts = [self._subscript(1 << place, *row) for place, row in enumerate(rows)]
-        # With an ellipsis, NumPy gives a view even of a single element.
-        self.subscripts = (*subscripts, ...) if ... not in subscripts else tuple(subscripts)
-        try:
-            return self.view(np.broadcast_to(False, x.shape)).shape
-        except IndexError as error:
-            raise KernelError(f"the slice does not fit {x}: {error}") from None
+        self.strides = read_integers(strides, "strides")
+        require_vector(begin, "begin", strides.size)
+        require_vector(end, "end", strides.size)
+        if self._bounds_decide_shape():
+            begin.require_value()
+            end.require_value()
+        unknown = np.zeros(strides.size, int)
+        bounds = (unknown if each.value is None else each.value for each in (begin, end))
+        return self._view(np.broadcast_to(False, x.shape), *bounds).shape
 
-    def view(self, x: Array) -> Array:
-        return x[self.subscripts]
+    def execute(self, x: Array, begin: Array, end: Array, strides: Array) -> Array:
+        return self._view(x, begin, end)
+
+    def lower(self, x: Operand, begin: Operand, end: Operand, strides: Operand) -> list[Copy]:
+        if (first := begin.value) is None or (last := end.value) is None:
+            raise NotLowerableError
+        return [Copy.of_view(x, lambda whole: self._view(whole, first, last), self.output)]
+
+    def _bounds_decide_shape(self) -> bool:
+        """False for the likes of `x[:, i]`, which loops take with another `i` each time."""
+        options, every = self.options, (1 << len(self.strides)) - 1
+        whole = 0 if options.offset else options.begin_mask & options.end_mask
+        settled = whole | options.shrink_axis_mask | options.new_axis_mask | options.ellipsis_mask
+        return settled & every != every
+
+    def _view(self, x: Array, begin: Array, end: Array) -> Array:
+        rows = zip(begin.tolist(), end.tolist(), self.strides, strict=True)
+        subscripts = [self._subscript(1 << place, *row) for place, row in enumerate(rows)]
+        if ... not in subscripts:  # With an ellipsis, NumPy gives a view even of a single element.
+            subscripts.append(...)
+        try:
+            return x[tuple(subscripts)]
+        except IndexError as error:
+            raise KernelError(f"the slice does not fit shape {list(x.shape)}: {error}") from None
 
     def _subscript(self, bit: int, begin: int, end: int, stride: int) -> Subscript:
         options = self.options
@@ -57,11 +83,13 @@ class StridedSlice(RearrangingKernel):
             return None
         if stride == 0:
             raise KernelError("a stride is 0")
+        if options.begin_mask & bit:
+            begin = 0 if stride > 0 else -1
         if options.shrink_axis_mask & bit:
-            return 0 if options.begin_mask & bit else begin
+            return begin
         if options.offset:
             # A slice that runs up to an end of the axis must not wrap around it.
-            stop = None if (begin < 0) != (begin + end < 0) else begin + end
-            return slice(begin, stop, stride)
-        start = None if options.begin_mask & bit else begin
-        return slice(start, None if options.end_mask & bit else end, stride)
+            if end * stride <= 0:
+                return slice(0)
+            return slice(begin, None if (begin < 0) != (begin + end < 0) else begin + end, stride)
+        return slice(begin, None if options.end_mask & bit else end, stride)

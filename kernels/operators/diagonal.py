@@ -1,0 +1,48 @@
+"""MATRIX_DIAG and MATRIX_SET_DIAG."""
+
+import numpy as np
+
+from lucilite.kernels.base import Kernel
+from lucilite.kernels.errors import KernelError
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.registry import register
+from lucilite.kernels.type_groups import FIXED_WIDTH
+from lucilite.models.element_type import Array
+from lucilite.models.graph import Shape
+
+
+def _with_diagonals(matrices: Array, diagonals: Array) -> Array:
+    steps = np.arange(diagonals.shape[-1])
+    matrices[..., steps, steps] = diagonals
+    return matrices
+
+
+@register("MATRIX_DIAG")
+class MatrixDiag(Kernel):
+    """The stored values off the diagonal are 0, whatever the zero point."""
+
+    types = FIXED_WIDTH
+
+    def configure(self, diagonals: Operand) -> Shape:
+        if not diagonals.rank:
+            raise KernelError(f"input {diagonals} must have at least one axis")
+        return (*diagonals.shape, diagonals.shape[-1])
+
+    def execute(self, diagonals: Array) -> Array:
+        return _with_diagonals(np.zeros(self.output.shape, diagonals.dtype), diagonals)
+
+
+@register("MATRIX_SET_DIAG")
+class MatrixSetDiag(Kernel):
+    types = FIXED_WIDTH
+    differences = ("Diagonals of the wrong shape or type are refused; LiteRT does not check.",)
+
+    def configure(self, x: Operand, diagonals: Operand) -> Shape:
+        if x.rank < 2:
+            raise KernelError(f"input {x} must have at least two axes")
+        diagonals.require_type([x.type], "diagonals")
+        diagonals.require_shape((*x.shape[:-2], min(x.shape[-2:])), "diagonals")
+        return x.shape
+
+    def execute(self, x: Array, diagonals: Array) -> Array:
+        return _with_diagonals(x.copy(), diagonals)
