@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -38,14 +38,17 @@ class Pooling(Kernel):
         x.require_rank(4)
         batch, height, width, channels = x.shape
         options = self.options
-        self.rows = WindowAxis.of(
-            height, options.filter_height, options.stride_h, 1, options.padding
-        )
-        self.columns = WindowAxis.of(
-            width, options.filter_width, options.stride_w, 1, options.padding
-        )
+        self.rows = _window(height, options.filter_height, options.stride_h, options.padding)
+        self.columns = _window(width, options.filter_width, options.stride_w, options.padding)
         self.clamp = Clamp.fused(options.fused_activation_function, self.output)
         return batch, self.rows.outputs, self.columns.outputs, channels
+
+    def combined(self, combine: np.ufunc, x: Array, start: Any) -> Any:
+        """Each window's values in order, beginning from `start`, which padding counts as."""
+        axes = self.rows, self.columns
+        if self.rows.taps * self.columns.taps > self.rows.outputs * self.columns.outputs:
+            return combine.reduce(windows(x, axes, start), (3, 4), start.dtype, initial=start)
+        return functools.reduce(combine, taps(x, axes, start), start)
 
     def pool(
         self, x: Operand, reduction: Literal["max", "sum"], finish: Callable[[Any], Any]
@@ -61,9 +64,7 @@ class MaxPool(Pooling):
     """The largest value in each window. Padding and NaN never win."""
 
     def execute(self, x: Array) -> Any:
-        lowest = x.dtype.type(self.clamp.low)
-        seen = taps(x, (self.rows, self.columns), lowest)
-        return self.clamp(functools.reduce(np.fmax, seen, np.asarray(lowest)))
+        return self.clamp(self.combined(np.fmax, x, x.dtype.type(self.clamp.low)))
 
     def lower(self, x: Operand) -> list[Primitive]:
         return [self.pool(x, "max", self.clamp)]
@@ -74,11 +75,8 @@ class AveragePool(Pooling):
     """The mean of each window, padding aside. Integers round ties away from zero."""
 
     def execute(self, x: Array) -> Any:
-        dtype = np.float32 if x.dtype.kind == "f" else np.int32
-        axes = self.rows, self.columns
-        if self.rows.taps * self.columns.taps > self.rows.outputs * self.columns.outputs:
-            return self.average(windows(x, axes).sum((3, 4), dtype))
-        return self.average(sum(taps(x, axes), np.zeros(1, dtype)))
+        zero = np.float32(0) if x.dtype.kind == "f" else np.int32(0)
+        return self.average(self.combined(np.add, x, zero))
 
     def lower(self, x: Operand) -> list[Primitive]:
         return [self.pool(x, "sum", self.average)]
@@ -113,6 +111,13 @@ class L2Pool(AveragePool):
 
     def average(self, total: Any) -> Any:
         return self.clamp(np.sqrt(total / self.counts))
+
+
+def _window(inputs: int, size: int, stride: int, padding: Padding) -> WindowAxis:
+    """The window without the taps that only ever see padding, of which there can be billions."""
+    axis = WindowAxis.of(inputs, size, stride, 1, padding)
+    before = min(axis.before, max(axis.outputs - 1, 0) * stride)
+    return replace(axis, before=before, taps=min(size - axis.before, inputs) + before)
 
 
 def _taps_inside(axis: WindowAxis) -> Any:

@@ -47,7 +47,7 @@ class ArgExtreme(Kernel):
 
 @register("TOPK_V2")
 class TopK(Kernel):
-    """The k largest values along the last axis, largest first, and their positions. NaN is least."""
+    """The k largest values along the last axis, in order, and their positions. NaN is least."""
 
     types = (FLOAT32, *QUANTIZED, *INDICES)
 

@@ -56,3 +56,10 @@ def test_a_long_int16_average_just_short_of_a_tie_rounds_down():
 def test_max_pool_passes_over_nan():
     x = np.float32([np.nan, 1, -np.inf, -np.inf, np.nan, np.nan, np.inf, 2]).reshape(1, 1, 8, 1)
     one_operator("MAX_POOL_2D", Fed(x), filter_height=1, filter_width=2, stride_w=2).check()
+
+
+@pytest.mark.parametrize("name", ["MAX_POOL_2D", "AVERAGE_POOL_2D"])
+@pytest.mark.parametrize("size", [8, 60001])
+def test_a_window_far_larger_than_the_image(rng, name, size):
+    x = random_input(rng, (1, 3, 6, 5), "int8")
+    one_operator(name, x, filter_height=size, filter_width=size, stride_w=2).check()
