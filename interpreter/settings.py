@@ -39,4 +39,6 @@ class Settings:
             return None
         if not has_llvm:
             raise UsageError("the cpu backend needs llvmlite: pip install llvmlite")
-        return None
+        from lucilite.kernels.cpu.backend import CpuBackend
+
+        return CpuBackend(int(self.threads))

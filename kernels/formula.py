@@ -17,8 +17,8 @@ from lucilite.kernels.operand import Operand
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Backends compute in 32-bit lanes. Narrower types can be read, compared, chosen and stored.
-_LANE_TYPES = ("float32", "int32")
+# Backends compute in these types. Narrower types can be read, compared, chosen and stored.
+_LANE_TYPES = ("float32", "int32", "float64", "int64")
 _STORED_TYPES = (*_LANE_TYPES, "int8", "uint8", "int16", "uint16", "bool")
 
 

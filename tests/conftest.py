@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+os.environ.setdefault("LUCILITE_CACHE", "off")
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.cases import BACKENDS, seeded  # noqa: E402

@@ -1,0 +1,1 @@
+"""The cpu backend: primitives become LLVM IR with explicit vectors, specialised on shapes."""

@@ -1,0 +1,194 @@
+"""Index-mapped copies. They work on bytes, so the element type does not matter.
+
+The innermost axes that fit a few hundred bytes form a cell. The next axis is a row of cells,
+which a loop moves a tile at a time. The axes outside that number the rows.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from lucilite.kernels.cpu.byte_moves import move_bytes
+from lucilite.kernels.cpu.ir import Value
+from lucilite.kernels.cpu.routine import (
+    Arguments,
+    Routine,
+    Task,
+    UnsupportedError,
+    ceil_div,
+    unravel,
+)
+from lucilite.kernels.cpu.target import Target
+from lucilite.kernels.primitives import Copy, CopyAxis
+from lucilite.kernels.window import Edge
+
+_LARGEST_TILE = 512
+_SMALLEST_TILE = 128
+_RUNS_PER_TILE = 64
+_PIECE_BYTES = 2**15  # Longer rows are cut into items of about this size.
+_CACHE_LINE = 64
+
+Pattern = dict[int, int | None]
+
+
+@dataclass(frozen=True)
+class CopyRoutine(Routine):
+    outer: tuple[CopyAxis, ...]
+    row: CopyAxis
+    cell: tuple[CopyAxis, ...]
+    source_start: int
+    target_start: int
+    edge: Edge
+    fill: bytes
+
+    @property
+    def cell_bytes(self) -> int:
+        return math.prod(axis.target_size for axis in self.cell)
+
+    @property
+    def pieces(self) -> int:
+        return max(self.row.size * self.cell_bytes // _PIECE_BYTES, 1)
+
+    def emit(self, arguments: Arguments) -> None:
+        f, (source, target) = arguments.function, arguments.pointers(2)
+        with f.loop(arguments.first, arguments.last) as item:
+            *position, piece = unravel(item, [*(x.target_size for x in self.outer), self.pieces])
+            read, write = source + self.source_start, target + self.target_start
+            is_border = f.index(0) > 0
+            for axis, index in zip(self.outer, position, strict=True):
+                write += index * axis.target_stride
+                index -= axis.before
+                if axis.target_size > axis.size and self.edge == "fill":
+                    is_border |= (index < 0) | (index >= axis.size)
+                elif axis.target_size > axis.size:
+                    index = mirrored(index, axis.size, self.edge)
+                read += index * axis.source_stride
+            with f.when(~is_border):
+                self._copy_row(read, write, piece)
+            if self.edge == "fill" and any(axis.target_size > axis.size for axis in self.outer):
+                with f.when(is_border):
+                    self._run(read, write, self.row.target_size, None, piece)
+
+    def _copy_row(self, read: Value, write: Value, piece: Value) -> None:
+        row, f = self.row, read.function
+        backwards = None if self.edge == "fill" else -row.source_stride
+        skips_edge = self.edge == "reflect"
+        if row.before:
+            with f.when(piece.compare("eq", 0)):
+                first = (row.before - 1 + skips_edge) * row.source_stride
+                self._run(read + first, write, row.before, backwards)
+        write += row.before * row.target_stride
+        self._run(read, write, row.size, row.source_stride, piece)
+        if row.after:
+            with f.when(piece.compare("eq", self.pieces - 1)):
+                last = (row.size - 1 - skips_edge) * row.source_stride
+                self._run(read + last, write + row.size * row.target_stride, row.after, backwards)
+
+    def _run(
+        self, read: Value, write: Value, cells: int, stride: int | None, piece: Value | None = None
+    ) -> None:
+        """Move cells that are `stride` apart in the source, or fill them; or only a piece of them."""
+        f, per_tile = read.function, self._cells_per_tile(cells, stride)
+        axis = CopyAxis(per_tile, stride or 0, self.row.target_stride)
+        pattern = self._pattern([axis, *self.cell])
+        if stride is None:
+            pattern = dict.fromkeys(pattern)
+        span = ceil_div(ceil_div(cells, per_tile), self.pieces) * per_tile
+        bounds: tuple[Value | int, Value | int] = (0, cells)
+        if piece is not None and self.pieces > 1:
+            bounds = piece * span, (piece * span + span).at_most(cells)
+        with f.loop(*bounds, per_tile) as at:
+            if cells % per_tile:
+                at = at.at_most(cells - per_tile)
+            source, target = read + at * axis.source_stride, write + at * axis.target_stride
+            move_bytes(source, target, pattern, self.fill, self.target.vector_bytes)
+
+    def _cells_per_tile(self, cells: int, stride: int | None) -> int:
+        """Whole vectors if that is few enough cells; for a short row, tiles of even size."""
+        size = self.cell_bytes
+        count = self.target.vector_bytes // math.gcd(self.target.vector_bytes, size)
+        if count * size > _LARGEST_TILE:
+            count = 1
+        count *= ceil_div(_SMALLEST_TILE, count * size)
+        if stride is not None and abs(stride) > size + 16:
+            count = min(count, _RUNS_PER_TILE)
+        tiles = ceil_div(cells, count)
+        if not self.cell and stride in (1, None):
+            return cells if cells <= _LARGEST_TILE else count
+        return ceil_div(cells, tiles) if tiles < 8 else count
+
+    def _pattern(self, axes: Sequence[CopyAxis]) -> Pattern:
+        pattern: Pattern = {0: 0}
+        for axis in axes:
+            steps = [self._source_step(axis, at - axis.before) for at in range(axis.target_size)]
+            pattern = {
+                write + at * axis.target_stride: (
+                    None if read is None or step is None else read + step * axis.source_stride
+                )
+                for write, read in pattern.items()
+                for at, step in enumerate(steps)
+            }
+        return pattern
+
+    def _source_step(self, axis: CopyAxis, index: int) -> int | None:
+        if 0 <= index < axis.size:
+            return index
+        if self.edge == "fill":
+            return None
+        repeats = self.edge == "symmetric"
+        return -index - repeats if index < 0 else 2 * (axis.size - 1) + repeats - index
+
+
+def mirrored(index: Value, size: int, edge: Edge) -> Value:
+    """An index that may lie outside an axis, mirrored back in."""
+    repeats = int(edge == "symmetric")
+    return index.at_least(-repeats - index).at_most(2 * (size - 1) + repeats - index)
+
+
+def copy_task(primitive: Copy, target: Target) -> Task:
+    if any(axis.size == 0 for axis in primitive.axes):
+        raise UnsupportedError
+    width = primitive.source.type.dtype.itemsize
+    axes = _merged(_in_bytes(primitive.axes, width), primitive.edge)
+    cell: list[CopyAxis] = []
+    while len(axes) > 1 and math.prod(x.target_size for x in (axes[-1], *cell)) <= _LARGEST_TILE:
+        cell.insert(0, axes.pop())
+    row = axes.pop()
+    # Rows that read the same cache lines should follow each other.
+    outer = sorted(axes, key=lambda axis: abs(axis.source_stride) < _CACHE_LINE)
+
+    starts = primitive.source_start * width, primitive.target_start * width
+    fill = primitive.fill or b"\0"
+    routine = CopyRoutine(target, tuple(outer), row, tuple(cell), *starts, primitive.edge, fill)
+    rows = math.prod(axis.target_size for axis in outer)
+    cycles = rows * row.target_size * routine.cell_bytes / 16
+    return Task(routine, [primitive.source, primitive.target], rows * routine.pieces, cycles)
+
+
+def _in_bytes(axes: Sequence[CopyAxis], width: int) -> list[CopyAxis]:
+    scaled = [
+        replace(x, source_stride=x.source_stride * width, target_stride=x.target_stride * width)
+        for x in axes
+    ]
+    return [axis for axis in (*scaled, CopyAxis(width, 1, 1)) if axis.target_size > 1]
+
+
+def _merged(axes: Sequence[CopyAxis], edge: Edge) -> list[CopyAxis]:
+    """Join neighbouring axes that move together: fewer loops, and longer runs."""
+    merged: list[CopyAxis] = []
+    for inner in axes:
+        if merged and _move_together(merged[-1], inner, edge):
+            outer, size = merged.pop(), inner.size
+            before, after = outer.before * size, outer.after * size
+            inner = replace(inner, size=outer.size * size, before=before, after=after)
+        merged.append(inner)
+    return merged or [CopyAxis(1, 1, 1)]
+
+
+def _move_together(outer: CopyAxis, inner: CopyAxis, edge: Edge) -> bool:
+    return (
+        inner.target_size == inner.size
+        and (edge == "fill" or outer.target_size == outer.size)
+        and outer.source_stride == inner.size * inner.source_stride
+        and outer.target_stride == inner.size * inner.target_stride
+    )

@@ -1,0 +1,60 @@
+"""A formula over every element of a tensor."""
+
+import math
+from dataclasses import dataclass
+
+from lucilite.kernels.cpu.epilogue import Epilogue, extended
+from lucilite.kernels.cpu.ir import Type
+from lucilite.kernels.cpu.routine import Arguments, Routine, Task, ceil_div, unravel
+from lucilite.kernels.cpu.target import Target
+from lucilite.kernels.primitives import Elementwise
+
+_PIECE = 1024  # Long rows are cut into items of this many elements.
+
+
+@dataclass(frozen=True)
+class ElementwiseRoutine(Routine):
+    grid: tuple[int, ...]
+    epilogue: Epilogue
+
+    @property
+    def pieces(self) -> int:
+        return ceil_div(self.grid[-1], _PIECE)
+
+    def emit(self, arguments: Arguments) -> None:
+        f, pointers = arguments.function, arguments.pointers(self.epilogue.pointer_count)
+        length = self.grid[-1]
+        lanes = lanes_for(length, self.target)
+        with f.loop(arguments.first, arguments.last) as item:
+            *row, piece = unravel(item, (*self.grid[:-1], self.pieces))
+            start = piece * _PIECE
+            with f.loop(start, (start + _PIECE).at_most(length), lanes) as column:
+                if length % lanes:
+                    column = column.at_most(max(length - lanes, 0))
+                site = self.epilogue.at(self.target, pointers, *row, column)
+                no_result = f.constant(Type("i32", lanes), 0)
+                site.store(no_result, min(lanes, length), *(0 for _ in self.grid))
+
+
+def lanes_for(length: int, target: Target) -> int:
+    """Two registers at a time where that wastes nothing much, else one, else half of one."""
+    lanes = 2 * target.lanes
+    if length >= lanes and -length % lanes <= length // 8:
+        return lanes
+    return target.lanes if length > 4 else 4
+
+
+def elementwise_task(primitive: Elementwise, target: Target) -> Task:
+    formula, shape = primitive.formula, primitive.target.shape
+    shapes = [extended(operand.shape, len(shape)) for operand in formula.broadcast_operands()]
+    # Neighbouring axes merge unless some operand runs along one and not along the other.
+    axes = [axis for axis, size in enumerate(shape) if size > 1]
+    runs_along = [[each[axis] > 1 for each in shapes] for axis in axes]
+    splits = [axes[i] for i in range(1, len(axes)) if runs_along[i] != runs_along[i - 1]]
+    bounds = zip([0, *splits], [*splits, len(shape)], strict=True)
+    grid = tuple(math.prod(shape[start:stop]) for start, stop in bounds)
+
+    routine = ElementwiseRoutine(target, grid, Epilogue.of(formula, primitive.target, splits))
+    cycles = primitive.target.size / target.lanes * routine.epilogue.cycles
+    items = math.prod(grid[:-1]) * routine.pieces
+    return Task(routine, [primitive.target, *formula.operands], items, cycles)

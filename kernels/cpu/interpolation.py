@@ -1,0 +1,112 @@
+"""Bilinear resizing. Source rows are stretched once into scratch; an item blends two of them."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from lucilite.kernels.backend import READ_SLACK
+from lucilite.kernels.cpu import vectors
+from lucilite.kernels.cpu.elementwise import lanes_for
+from lucilite.kernels.cpu.epilogue import Epilogue
+from lucilite.kernels.cpu.ir import INDEX, INT32, Type, Value, Variable
+from lucilite.kernels.cpu.operations import is_signed
+from lucilite.kernels.cpu.routine import (
+    Arguments,
+    Pointer,
+    Routine,
+    Task,
+    UnsupportedError,
+    round_up,
+    unravel,
+)
+from lucilite.kernels.cpu.target import Target
+from lucilite.kernels.primitives import Blend, Interpolation
+from lucilite.models.element_type import Array
+from lucilite.models.graph import Shape
+
+_ENTRY_BYTES = 16  # A packed blend has two positions and two weights for each output.
+
+
+@dataclass(frozen=True)
+class InterpolationRoutine(Routine):
+    source_shape: Shape
+    height: int
+    width: int
+    source_type: str
+    sum_type: str
+    epilogue: Epilogue
+
+    @property
+    def row_length(self) -> int:
+        return self.width * self.source_shape[3]
+
+    @property
+    def row_bytes(self) -> int:
+        return round_up(4 * self.row_length + READ_SLACK, 64)
+
+    def emit(self, arguments: Arguments) -> None:
+        f = arguments.function
+        source, rows, columns, *outputs = arguments.pointers(3 + self.epilogue.pointer_count)
+        held = [Variable(f.index(-1)), Variable(f.index(-1))]  # The source row in each slot.
+        lanes = lanes_for(self.row_length, self.target)
+        with f.loop(arguments.first, arguments.last) as item:
+            image, y = unravel(item, (self.source_shape[0], self.height))
+            positions, weights = self._entry(rows, y, lanes)
+            # The two rows are the same or neighbours, so one slot for each parity holds both.
+            needed = [image * self.source_shape[1] + position for position in positions]
+            with f.loop(0, 2) as side:
+                row = side.compare("eq", 0).choose(needed[0], needed[1])
+                is_odd = (row & 1) > 0
+                with f.when(is_odd.choose(held[1].get(), held[0].get()).compare("ne", row)):
+                    self._stretch(source, row, columns, self._slot(arguments, row))
+                held[0].set(is_odd.choose(held[0].get(), row))
+                held[1].set(is_odd.choose(row, held[1].get()))
+            slots = [self._slot(arguments, row) for row in needed]
+            with f.tiles(self.row_length, lanes) as at:
+                upper, lower = ((slot + at * 4).load(weights[0].type) for slot in slots)
+                blended = lower.multiply_add(weights[1], upper * weights[0])
+                site = self.epilogue.at(self.target, outputs, item, at)
+                site.store(blended, min(lanes, self.row_length), 0, 0)
+
+    def _slot(self, arguments: Arguments, row: Value) -> Value:
+        return arguments.scratch + (row & 1) * self.row_bytes
+
+    def _entry(self, blend: Value, index: Value, lanes: int) -> tuple[list[Value], list[Value]]:
+        entry = blend + index * _ENTRY_BYTES
+        positions = [(entry + at).load(INT32).cast("zext", INDEX) for at in (0, 4)]
+        return positions, [(entry + at).load(Type.of(self.sum_type)).splat(lanes) for at in (8, 12)]
+
+    def _stretch(self, source: Value, row: Value, columns: Value, slot: Value) -> None:
+        """Left to right, as a pixel's last vector may spill into the next pixel."""
+        f, (_, _, width, channels) = source.function, self.source_shape
+        lanes = self.target.lanes if channels > 4 else 4
+        stored = Type.of(self.source_type, lanes)
+        with f.loop(0, self.width) as x:
+            positions, weights = self._entry(columns, x, lanes)
+            with f.loop(0, channels, lanes) as channel:
+                elements = [(row * width + at) * channels + channel for at in positions]
+                loaded = [(source + at * (stored.bits // 8)).load(stored) for at in elements]
+                signed = is_signed(self.source_type)
+                left, right = (vectors.convert(each, signed, weights[0].type) for each in loaded)
+                blended = right.multiply_add(weights[1], left * weights[0])
+                (slot + (x * channels + channel) * 4).store(blended)
+
+
+def interpolation_task(primitive: Interpolation, target: Target) -> Task:
+    source, rows, columns = primitive.source, primitive.rows, primitive.columns
+    types = source.type.dtype.name, rows.weights.dtype.name
+    is_served = types in (("float32", "float32"), ("int8", "int32"), ("uint8", "int32"))
+    if not is_served or (np.abs(np.diff(rows.positions)) > 1).any():
+        raise UnsupportedError
+    epilogue = Epilogue.of(primitive.formula, primitive.target, [2])
+    batch, height, width, _ = primitive.target.shape
+    routine = InterpolationRoutine(target, source.shape, height, width, *types, epilogue)
+    pointers: list[Pointer] = [source, partial(_pack, rows), partial(_pack, columns)]
+    pointers += [primitive.target, *primitive.formula.operands]
+    cycles = primitive.target.size / target.lanes * (2 + epilogue.cycles)
+    return Task(routine, pointers, batch * height, cycles, 2 * routine.row_bytes)
+
+
+def _pack(blend: Blend) -> Array:
+    return np.concatenate([blend.positions.astype(np.int32), blend.weights.view(np.int32)], 1)

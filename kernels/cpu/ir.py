@@ -1,0 +1,355 @@
+"""A small builder of LLVM IR. It is the only module that spells out IR text.
+
+It writes text directly, and not through `llvmlite.ir`, so that values have Python's operators
+and types, and so that rendering costs little beside compiling.
+"""
+
+import struct
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+
+class Type(NamedTuple):
+    element: str
+    lanes: int = 0  # 0 for a scalar.
+
+    @classmethod
+    def of(cls, dtype: DTypeLike, lanes: int = 0) -> "Type":
+        resolved = np.dtype(dtype)
+        floats = {"float32": "float", "float64": "double"}
+        return cls(floats.get(resolved.name, f"i{8 * resolved.itemsize}"), lanes)
+
+    def __str__(self) -> str:
+        return f"<{self.lanes} x {self.element}>" if self.lanes else self.element
+
+    @property
+    def is_float(self) -> bool:
+        return self.element in ("float", "double")
+
+    @property
+    def bits(self) -> int:
+        """Of one element."""
+        return {"float": 32, "double": 64, "ptr": 64}.get(self.element) or int(self.element[1:])
+
+    @property
+    def suffix(self) -> str:
+        """How the type appears in the name of an intrinsic."""
+        element = f"f{self.bits}" if self.is_float else self.element
+        return f"v{self.lanes}{element}" if self.lanes else element
+
+    def holding(self, element: str) -> "Type":
+        return Type(element, self.lanes)
+
+
+VOID, POINTER, INDEX, INT32 = Type("void"), Type("ptr"), Type("i64"), Type("i32")
+
+
+class Value:
+    """A typed value. Operators emit instructions; integers are signed, and pointers count bytes."""
+
+    def __init__(self, function: "Function", value_type: Type, name: str) -> None:
+        self.function = function
+        self.type = value_type
+        self.name = name
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.name}"
+
+    def like(self, other: "Value | float") -> "Value":
+        return other if isinstance(other, Value) else self.function.constant(self.type, other)
+
+    def binary(self, instruction: str, other: "Value | float") -> "Value":
+        name = f"f{instruction}" if self.type.is_float else instruction
+        return self.function.emit(self.type, f"{name} {self}, {self.like(other).name}")
+
+    def compare(self, relation: str, other: "Value | float", signed: bool = True) -> "Value":
+        """`relation` is one of eq, ne, lt, le, gt, ge. Only ne holds for NaN."""
+        if self.type.is_float:
+            test = "fcmp une" if relation == "ne" else f"fcmp o{relation}"
+        else:
+            test = f"icmp {'' if relation in ('eq', 'ne') else 'us'[signed]}{relation}"
+        text = f"{test} {self}, {self.like(other).name}"
+        return self.function.emit(self.type.holding("i1"), text)
+
+    def cast(self, instruction: str, target: Type) -> "Value":
+        if target == self.type:
+            return self
+        return self.function.emit(target, f"{instruction} {self} to {target}")
+
+    def viewed_as(self, element: str) -> "Value":
+        """The same bits of a vector, cut into other elements."""
+        lanes = self.type.lanes * self.type.bits // Type(element).bits
+        return self.cast("bitcast", Type(element, lanes))
+
+    def intrinsic(self, name: str, *others: "Value | float") -> "Value":
+        """An LLVM intrinsic whose arguments and result all have this value's type."""
+        callee = f"llvm.{name}.{self.type.suffix}"
+        return self.function.call(callee, self.type, self, *map(self.like, others))
+
+    def choose(self, if_true: "Value", if_false: "Value | float") -> "Value":
+        text = f"select {self}, {if_true}, {if_true.like(if_false)}"
+        return self.function.emit(if_true.type, text)
+
+    def at_most(self, limit: "Value | float") -> "Value":
+        """For floats, a NaN in `self` stays, and one in `limit` is ignored."""
+        return (self > limit).choose(self.like(limit), self)
+
+    def at_least(self, limit: "Value | float") -> "Value":
+        return (self < limit).choose(self.like(limit), self)
+
+    def multiply_add(self, factor: "Value | float", addend: "Value | float") -> "Value":
+        """Floats round once where the processor can."""
+        if self.type.is_float:
+            return self.intrinsic("fmuladd", factor, addend)
+        return self * factor + addend
+
+    def shuffle(self, lanes: Sequence[int | None], other: "Value | None" = None) -> "Value":
+        """Pick lanes; those of `other` are numbered after this value's. None is any value."""
+        mask = ", ".join("i32 poison" if lane is None else f"i32 {lane}" for lane in lanes)
+        second = other or f"{self.type} poison"
+        text = f"shufflevector {self}, {second}, <{len(lanes)} x i32> <{mask}>"
+        return self.function.emit(Type(self.type.element, len(lanes)), text)
+
+    def part(self, start: int, count: int) -> "Value":
+        return self if count == self.type.lanes else self.shuffle(range(start, start + count))
+
+    def joined(self, other: "Value") -> "Value":
+        return self.shuffle(range(2 * self.type.lanes), other)
+
+    def splat(self, lanes: int) -> "Value":
+        single = Type(self.type.element, 1)
+        vector = self.function.emit(single, f"insertelement {single} poison, {self}, i32 0")
+        return vector.shuffle([0] * lanes)
+
+    def lane(self, index: int) -> "Value":
+        return self.function.emit(Type(self.type.element), f"extractelement {self}, i32 {index}")
+
+    def with_lane(self, index: int, value: "Value") -> "Value":
+        return self.function.emit(self.type, f"insertelement {self}, {value}, i32 {index}")
+
+    def frozen(self) -> "Value":
+        """Some definite value where LLVM would leave the result undefined."""
+        return self.function.emit(self.type, f"freeze {self}")
+
+    def load(self, value_type: Type) -> "Value":
+        return self.function.emit(value_type, f"load {value_type}, {self}, align 1")
+
+    def store(self, value: "Value") -> None:
+        self.function.line(f"store {value}, {self}, align 1")
+
+    def atomic_load(self) -> "Value":
+        return self.function.emit(INDEX, f"load atomic i64, {self} seq_cst, align 8")
+
+    def atomic(self, operation: str, operand: "Index") -> "Value":
+        """Apply xchg, add and so on to the word here, and give what it held."""
+        word = self.function.index(operand)
+        return self.function.emit(INDEX, f"atomicrmw {operation} {self}, {word} seq_cst")
+
+    def atomic_replace(self, expected: "Index", wanted: "Index") -> "Value":
+        """Whether the word here held `expected`, and so now holds `wanted`."""
+        old, new = self.function.index(expected), self.function.index(wanted)
+        pair = self.function.emit(
+            Type("{i64, i1}"), f"cmpxchg {self}, {old}, {new} seq_cst seq_cst"
+        )
+        return self.function.emit(Type("i1"), f"extractvalue {pair}, 1")
+
+    def __add__(self, other: "Value | float") -> "Value":
+        if not isinstance(other, Value) and other == 0 and not self.type.is_float:
+            return self
+        if self.type == POINTER:
+            offset = other if isinstance(other, Value) else f"i64 {other}"
+            return self.function.emit(POINTER, f"getelementptr i8, {self}, {offset}")
+        return self.binary("add", other)
+
+    def __sub__(self, other: "Value | float") -> "Value":
+        return self.binary("sub", other)
+
+    def __rsub__(self, other: float) -> "Value":
+        return self.like(other) - self
+
+    def __mul__(self, other: "Value | float") -> "Value":
+        return self.binary("mul", other)
+
+    def __truediv__(self, other: "Value | float") -> "Value":
+        return self.binary("div", other)
+
+    def __floordiv__(self, other: "Index") -> "Value":
+        """For indices, which are never negative; likewise `%`."""
+        return self.binary("udiv", other)
+
+    def __mod__(self, other: "Index") -> "Value":
+        return self.binary("urem", other)
+
+    def __neg__(self) -> "Value":
+        return self.function.emit(self.type, f"fneg {self}") if self.type.is_float else 0 - self
+
+    def __lshift__(self, other: "Index") -> "Value":
+        return self.binary("shl", other)
+
+    def __rshift__(self, other: "Index") -> "Value":
+        return self.binary("ashr", other)
+
+    def __and__(self, other: "Index") -> "Value":
+        return self.binary("and", other)
+
+    def __or__(self, other: "Index") -> "Value":
+        return self.binary("or", other)
+
+    def __xor__(self, other: "Index") -> "Value":
+        return self.binary("xor", other)
+
+    def __invert__(self) -> "Value":
+        return self ^ -1
+
+    def __lt__(self, other: "Value | float") -> "Value":
+        return self.compare("lt", other)
+
+    def __le__(self, other: "Value | float") -> "Value":
+        return self.compare("le", other)
+
+    def __gt__(self, other: "Value | float") -> "Value":
+        return self.compare("gt", other)
+
+    def __ge__(self, other: "Value | float") -> "Value":
+        return self.compare("ge", other)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+
+Index = Value | int
+
+
+class Variable:
+    """A value that loops and branches may change. LLVM keeps it in a register."""
+
+    def __init__(self, initial: Value) -> None:
+        self._type = initial.type
+        self._slot = initial.function.stack_slot(initial.type)
+        self.set(initial)
+
+    def get(self) -> Value:
+        return self._slot.load(self._type)
+
+    def set(self, value: Value) -> None:
+        self._slot.store(value)
+
+
+class Function:
+    """One function that returns nothing, being built. `str` gives a whole module."""
+
+    def __init__(self, name: str, *parameter_types: Type) -> None:
+        self._name = name
+        self.parameters = [Value(self, kind, f"%p{i}") for i, kind in enumerate(parameter_types)]
+        self._slots: list[str] = []
+        self._lines: list[str] = []
+        self._declarations: dict[str, str] = {}
+        self._count = 0
+
+    def __str__(self) -> str:
+        parameters = ", ".join(map(str, self.parameters))
+        head = f"define void @{self._name}({parameters}) nounwind {{"
+        body = [*self._slots, *self._lines, "  ret void"]
+        return "\n".join([head, *body, "}", *self._declarations.values(), ""])
+
+    def line(self, text: str) -> None:
+        self._lines.append(f"  {text}")
+
+    def emit(self, result_type: Type, text: str) -> Value:
+        result = Value(self, result_type, f"%{self._new_name('v')}")
+        self._lines.append(f"  {result.name} = {text}")
+        return result
+
+    def stack_slot(self, slot_type: Type) -> Value:
+        slot = Value(self, POINTER, f"%{self._new_name('s')}")
+        self._slots.append(f"  {slot.name} = alloca {slot_type}")
+        return slot
+
+    def constant(self, value_type: Type, number: float) -> Value:
+        literal = _literal(value_type, number)
+        text = f"splat ({value_type.element} {literal})" if value_type.lanes else literal
+        return Value(self, value_type, text)
+
+    def vector(self, element: str, numbers: Sequence[Any]) -> Value:
+        items = ", ".join(f"{element} {_literal(Type(element), number)}" for number in numbers)
+        return Value(self, Type(element, len(numbers)), f"<{items}>")
+
+    def index(self, value: Index) -> Value:
+        return value if isinstance(value, Value) else self.constant(INDEX, value)
+
+    def call(self, callee: str | Value, result_type: Type, *arguments: Value) -> Value:
+        """Call an intrinsic by name, or a function through a pointer."""
+        if isinstance(callee, str):
+            types = ", ".join(str(argument.type) for argument in arguments)
+            self._declarations[callee] = f"declare {result_type} @{callee}({types})"
+        name = f"@{callee}" if isinstance(callee, str) else callee.name
+        text = f"call {result_type} {name}({', '.join(map(str, arguments))})"
+        if result_type != VOID:
+            return self.emit(result_type, text)
+        self.line(text)
+        return Value(self, VOID, "")
+
+    @contextmanager
+    def loop(self, start: Index, stop: Index, step: int = 1) -> Iterator[Value]:
+        """`for index in range(start, stop, step)`."""
+        if isinstance(start, int) and isinstance(stop, int) and 0 < stop - start <= step:
+            yield self.index(start)
+            return
+        counter = Variable(self.index(start))
+        with self.when(counter.get() < stop):
+            body, done = self._new_name("loop"), self._new_name("done")
+            self._enter(body)
+            index = counter.get()
+            yield index
+            counter.set(index + step)
+            self.line(f"br {counter.get() < stop}, label %{body}, label %{done}")
+            self._lines.append(f"{done}:")
+
+    @contextmanager
+    def tiles(self, extent: int, size: int) -> Iterator[Value]:
+        """The starts of tiles that cover `extent`. The last moves back, to overlap and not stick out."""
+        with self.loop(0, extent, size) as start:
+            yield start.at_most(max(extent - size, 0)) if extent % size else start
+
+    @contextmanager
+    def forever(self) -> Iterator[str]:
+        """Repeat until `leave` is given the label that this yields."""
+        body, done = self._new_name("loop"), self._new_name("done")
+        self._enter(body)
+        yield done
+        self.line(f"br label %{body}")
+        self._lines.append(f"{done}:")
+
+    def leave(self, label: str, condition: Value) -> None:
+        stay = self._new_name("stay")
+        self.line(f"br {condition}, label %{label}, label %{stay}")
+        self._lines.append(f"{stay}:")
+
+    @contextmanager
+    def when(self, condition: Value) -> Iterator[None]:
+        then, after = self._new_name("then"), self._new_name("after")
+        self.line(f"br {condition}, label %{then}, label %{after}")
+        self._lines.append(f"{then}:")
+        yield
+        self._enter(after)
+
+    def _enter(self, label: str) -> None:
+        self._lines += [f"  br label %{label}", f"{label}:"]
+
+    def _new_name(self, prefix: str) -> str:
+        self._count += 1
+        return f"{prefix}{self._count}"
+
+
+def _literal(value_type: Type, number: float) -> str:
+    if value_type.element == "i1":
+        return "true" if number else "false"
+    if not value_type.is_float:
+        half = 1 << value_type.bits - 1
+        return str((int(number) + half) % (2 * half) - half)
+    exact = float(np.float32(number)) if value_type.element == "float" else float(number)
+    return f"0x{struct.pack('>d', exact).hex()}"

@@ -1,0 +1,21 @@
+"""Memory that generated code may read in whole vectors."""
+
+import numpy as np
+
+from lucilite.kernels.backend import READ_SLACK
+from lucilite.models.element_type import Array
+
+_ALIGNMENT = 64
+
+
+def aligned_zeros(size: int) -> Array:
+    """Bytes that start on a cache line, and are followed by the slack."""
+    block = np.zeros(size + _ALIGNMENT + READ_SLACK, np.uint8)
+    start = -block.ctypes.data % _ALIGNMENT
+    return block[start : start + size]
+
+
+def aligned_copy(values: Array) -> Array:
+    copy = aligned_zeros(values.nbytes).view(values.dtype).reshape(values.shape)
+    copy[...] = values
+    return copy

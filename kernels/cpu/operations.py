@@ -1,0 +1,129 @@
+"""The vector code for each step that a formula may hold."""
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from lucilite.kernels.cpu import transcendental, vectors
+from lucilite.kernels.cpu.ir import Type, Value
+from lucilite.kernels.cpu.target import Target
+from lucilite.kernels.formula import Step
+
+Operation = Callable[..., Value]
+
+
+def _intrinsic(name: str) -> Operation:
+    return lambda x, *others: x.intrinsic(name, *others)
+
+
+def _shift_left(x: Value, bits: Value) -> Value:
+    return bits.compare("lt", x.type.bits, signed=False).choose(x << bits, 0)
+
+
+def _shift_right(x: Value, bits: Value) -> Value:
+    return x >> bits.intrinsic("umin", x.type.bits - 1)
+
+
+def _sign(x: Value) -> Value:
+    return (x > 0).choose(x.like(1), (x < 0).choose(x.like(-1), x))
+
+
+_FOR_NUMBERS: dict[str, Operation] = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "negative": operator.neg,
+    "positive": lambda x: x,
+    "square": lambda x: x * x,
+    "sign": _sign,
+}
+_FOR_FLOATS: dict[str, Operation] = _FOR_NUMBERS | {
+    "divide": operator.truediv,
+    "reciprocal": lambda x: x.like(1) / x,
+    "absolute": _intrinsic("fabs"),
+    "fmax": _intrinsic("maxnum"),
+    "fmin": _intrinsic("minnum"),
+    "rint": _intrinsic("rint"),
+    "isnan": lambda x: x.compare("ne", x),
+    **{name: _intrinsic(name) for name in ("sqrt", "floor", "ceil", "trunc", "copysign")},
+}
+_BITWISE: dict[str, Operation] = {
+    "bitwise_and": operator.and_,
+    "bitwise_or": operator.or_,
+    "bitwise_xor": operator.xor,
+    "invert": operator.invert,
+}
+_FOR_INTEGERS: dict[str, Operation] = _FOR_NUMBERS | {
+    "absolute": lambda x: x.at_least(-x),
+    "left_shift": _shift_left,
+    "right_shift": _shift_right,
+    **_BITWISE,
+}
+_BY_ARGUMENT_TYPE: dict[str, dict[str, Operation]] = {
+    "float32": _FOR_FLOATS | {x: getattr(transcendental, x) for x in ("exp", "log", "tanh")},
+    "float64": _FOR_FLOATS,
+    "int32": _FOR_INTEGERS,
+    "int64": _FOR_INTEGERS,
+    "bool": _BITWISE
+    | {"logical_and": operator.and_, "logical_or": operator.or_, "logical_not": operator.invert},
+}
+_RELATIONS = {
+    "equal": "eq",
+    "not_equal": "ne",
+    "less": "lt",
+    "less_equal": "le",
+    "greater": "gt",
+    "greater_equal": "ge",
+}
+_SOURCES = ("read", "lookup", "constant", "result")
+_FOR_ANY_TYPE = (*_SOURCES, *_RELATIONS, "cast", "where", "minimum", "maximum", "double_rounding")
+
+
+def register_type(dtype: str, lanes: int) -> Type:
+    return Type("i1", lanes) if dtype == "bool" else Type.of(dtype, lanes)
+
+
+def is_signed(dtype: str) -> bool:
+    return not dtype.startswith(("uint", "bool"))
+
+
+def supports(steps: Sequence[Step]) -> bool:
+    return all(
+        step.operation in _FOR_ANY_TYPE
+        or step.operation in _BY_ARGUMENT_TYPE.get(steps[step.arguments[0]].dtype, ())
+        for step in steps
+    )
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    """Computes the steps of one formula that work on earlier steps' values."""
+
+    target: Target
+    steps: Sequence[Step]
+
+    def __call__(self, step: Step, values: Sequence[Value]) -> Value:
+        name, arguments = step.operation, [values[index] for index in step.arguments]
+        x, dtype = arguments[0], self.steps[step.arguments[0]].dtype
+        if name == "cast":
+            wanted = register_type(step.dtype, x.type.lanes)
+            is_test = step.dtype == "bool"
+            return x.compare("ne", 0) if is_test else vectors.convert(x, is_signed(dtype), wanted)
+        if name == "where":
+            return x.choose(arguments[1], arguments[2])
+        if name in _RELATIONS:
+            return x.compare(_RELATIONS[name], arguments[1], is_signed(dtype))
+        if name in ("minimum", "maximum"):
+            return self._extreme(step, *arguments)
+        if name == "double_rounding":
+            product = vectors.doubling_high_multiply(self.target, x, arguments[1])
+            return vectors.shift_right_rounding(product, arguments[2])
+        return _BY_ARGUMENT_TYPE[dtype][name](*arguments)
+
+    def _extreme(self, step: Step, a: Value, b: Value) -> Value:
+        if not a.type.is_float:
+            return a.intrinsic("us"[is_signed(step.dtype)] + step.operation[:3], b)
+        limit = self.steps[step.arguments[1]]
+        if limit.operation == "constant" and limit.number == limit.number:
+            return a.at_most(b) if step.operation == "minimum" else a.at_least(b)
+        return a.intrinsic(step.operation, b)  # Slower, as a NaN on either side must win.

@@ -1,0 +1,176 @@
+"""Bring the source rows that a window needs into scratch memory, in the form that it computes in.
+
+Staged rows have their borders, and integers are widened and lose their zero point. So tensors
+stay dense and narrow in the arena, while inner loops have no edge cases.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from lucilite.kernels.backend import READ_SLACK
+from lucilite.kernels.cpu import vectors
+from lucilite.kernels.cpu.copy import mirrored
+from lucilite.kernels.cpu.ir import POINTER, Type, Value, Variable
+from lucilite.kernels.cpu.operations import is_signed
+from lucilite.kernels.cpu.routine import Arguments, UnsupportedError, round_up
+from lucilite.kernels.cpu.target import Target
+from lucilite.kernels.primitives import Windowed
+from lucilite.kernels.window import Edge, WindowAxis
+
+
+@dataclass(frozen=True)
+class Staging:
+    """The layout in scratch: a pointer for each row tap, then a ring of staged rows."""
+
+    rows: WindowAxis
+    columns: WindowAxis
+    channels: int
+    pixels: int  # In the whole source. A last row that would run past them starts earlier.
+    source_type: str
+    staged_type: str
+    zero_point: int
+    edge: Edge
+    fill: float
+
+    @classmethod
+    def of(cls, primitive: Windowed, staged_type: str, fill: float = 0) -> Self:
+        source = primitive.source
+        if not source.size or source.type.dtype.name not in _SOURCE_TYPES:
+            raise UnsupportedError
+        geometry = primitive.rows, primitive.columns, primitive.channels
+        types = source.type.dtype.name, staged_type
+        pixels = source.size // primitive.channels
+        return cls(*geometry, pixels, *types, primitive.zero_point, primitive.edge, fill)
+
+    @property
+    def is_needed(self) -> bool:
+        is_padded = self.rows.is_padded or self.columns.is_padded
+        return is_padded or self.source_type != self.staged_type or self.zero_point != 0
+
+    @property
+    def pixel_bytes(self) -> int:
+        return self.channels * np.dtype(self.staged_type).itemsize
+
+    @property
+    def width(self) -> int:
+        return self.columns.before + self.columns.inputs + self.columns.after
+
+    @property
+    def lead_bytes(self) -> int:
+        """Skipped at the start of a row, so that what follows the border is aligned."""
+        return -self.columns.before * self.pixel_bytes % 64
+
+    @property
+    def row_bytes(self) -> int:
+        # An odd number of cache lines keeps the rows out of each other's cache sets.
+        return round_up(self.lead_bytes + self.width * self.pixel_bytes + READ_SLACK, 64) | 64
+
+    @property
+    def table_bytes(self) -> int:
+        return round_up(8 * self.rows.taps, 64)
+
+    @property
+    def scratch_bytes(self) -> int:
+        return self.table_bytes + self.is_needed * self.rows.span * self.row_bytes
+
+
+_SOURCE_TYPES = ("float32", "int8", "uint8", "int16", "int32")
+
+
+class Rows:
+    """Emits the staging for a routine whose items step down the output rows."""
+
+    def __init__(
+        self, staging: Staging, target: Target, source: Value, arguments: Arguments
+    ) -> None:
+        self._staging = staging
+        self._source = source
+        self._arguments = arguments
+        self._f = arguments.function
+        self._lanes = target.vector_bytes // np.dtype(staging.staged_type).itemsize
+        self._staged_until = Variable(self._f.index(0))
+
+    def move_to(self, item: Value, image: Value, y: Value) -> None:
+        """Make ready the rows under output row `y`. Rows that the last item staged are kept."""
+        staging, f = self._staging, self._f
+        top = y * staging.rows.stride  # Counted from the top of the border.
+        if staging.is_needed:
+            starts_afresh = item.compare("eq", self._arguments.first) | y.compare("eq", 0)
+            first = starts_afresh.choose(top, self._staged_until.get().at_least(top))
+            with f.loop(first, top + staging.rows.span) as row:
+                self._stage(image, row - staging.rows.before, self._slot(row))
+            self._staged_until.set(top + staging.rows.span)
+        with f.loop(0, staging.rows.taps) as tap:
+            row = top + tap * staging.rows.dilation
+            address = self._slot(row) if staging.is_needed else self._source_row(image, row)
+            (self._arguments.scratch + tap * 8).store(address)
+
+    def at(self, tap: Value | int) -> Value:
+        """The start of the row under a tap, border included."""
+        return (self._arguments.scratch + tap * 8).load(POINTER)
+
+    def _slot(self, row: Value) -> Value:
+        staging = self._staging
+        ring = self._arguments.scratch + (staging.table_bytes + staging.lead_bytes)
+        return ring + (row % staging.rows.span) * staging.row_bytes
+
+    def _source_row(self, image: Value, row: Value) -> Value:
+        staging = self._staging
+        width = staging.columns.inputs
+        pixel = ((image * staging.rows.inputs + row) * width).at_most(staging.pixels - width)
+        return self._source + pixel * (staging.channels * np.dtype(staging.source_type).itemsize)
+
+    def _stage(self, image: Value, row: Value, slot: Value) -> None:
+        staging, f = self._staging, self._f
+        height = staging.rows.inputs
+        if staging.edge != "fill":
+            # Rows further out than a mirror reaches only feed results that nobody stores.
+            inside = mirrored(row, height, staging.edge).at_least(0)
+            self._copy_row(self._source_row(image, inside), slot)
+        elif staging.rows.is_padded:
+            is_inside = (row >= 0) & (row < height)
+            with f.when(is_inside):
+                self._copy_row(self._source_row(image, row), slot)
+            with f.when(~is_inside):
+                self._fill(slot, staging.width)
+        else:
+            self._copy_row(self._source_row(image, row), slot)
+
+    def _copy_row(self, source: Value, slot: Value) -> None:
+        """Left to right, as each part's last vector may spill into the next part."""
+        columns, pixel_bytes = self._staging.columns, self._staging.pixel_bytes
+        self._border(source, slot, -columns.before, 0)
+        self._convert(source, slot + columns.before * pixel_bytes, columns.inputs)
+        self._border(source, slot, columns.inputs, columns.inputs + columns.after)
+
+    def _border(self, source: Value, slot: Value, start: int, stop: int) -> None:
+        staging = self._staging
+        interior = slot + staging.columns.before * staging.pixel_bytes
+        if start < stop and staging.edge == "fill":
+            self._fill(interior + start * staging.pixel_bytes, stop - start)
+        elif start < stop:
+            source_bytes = staging.channels * np.dtype(staging.source_type).itemsize
+            with self._f.loop(start, stop) as column:
+                inside = mirrored(column, staging.columns.inputs, staging.edge).at_least(0)
+                write = interior + column * staging.pixel_bytes
+                self._convert(source + inside * source_bytes, write, 1)
+
+    def _convert(self, source: Value, write: Value, pixels: int) -> None:
+        staging = self._staging
+        stored, staged = (
+            Type.of(x, self._lanes) for x in (staging.source_type, staging.staged_type)
+        )
+        with self._f.loop(0, pixels * staging.channels, self._lanes) as at:
+            values = (source + at * (stored.bits // 8)).load(stored)
+            if not stored.is_float:
+                whole = staged.holding(f"i{staged.bits}")
+                values = vectors.convert(values, is_signed(staging.source_type), whole)
+                values = vectors.convert(values - staging.zero_point, True, staged)
+            (write + at * (staged.bits // 8)).store(values)
+
+    def _fill(self, write: Value, pixels: int) -> None:
+        staged = Type.of(self._staging.staged_type, self._lanes)
+        with self._f.loop(0, pixels * self._staging.channels, self._lanes) as at:
+            (write + at * (staged.bits // 8)).store(self._f.constant(staged, self._staging.fill))

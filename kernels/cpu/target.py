@@ -1,0 +1,89 @@
+"""The instruction set to generate code for."""
+
+import ctypes
+import os
+import platform
+from dataclasses import dataclass
+from functools import cache
+
+from lucilite.models.errors import LuciliteError
+
+
+class TargetError(LuciliteError, ValueError):
+    """`LUCILITE_TARGET` names an instruction set that is unknown, or that this processor lacks."""
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    family: str  # "x86", "arm", or "portable" for code that uses no processor's own intrinsics.
+    vector_bytes: int
+    registers: int
+    features: tuple[str, ...] = ()
+
+    @property
+    def lanes(self) -> int:
+        """How many 32-bit values a register holds."""
+        return self.vector_bytes // 4
+
+
+_AVX2 = ("avx2", "fma", "bmi2")
+_AVX512 = (*_AVX2, "avx512f", "avx512bw", "avx512dq", "avx512vl")
+
+TARGETS = {
+    target.name: target
+    for target in (
+        Target("portable", "portable", 16, 16),
+        Target("baseline", "x86", 16, 16),
+        Target("avx2", "x86", 32, 16, _AVX2),
+        Target("avx-vnni", "x86", 32, 16, (*_AVX2, "avxvnni")),
+        Target("avx512", "x86", 64, 32, _AVX512),
+        Target("avx512-vnni", "x86", 64, 32, (*_AVX512, "avx512vnni")),
+        Target("neon", "arm", 16, 32),
+        Target("neon-dot", "arm", 16, 32, ("dotprod",)),
+    )
+}
+
+# Best first. A set that the tests have never executed is left out, and so has to be asked for.
+_AUTOMATIC = ("avx2", "baseline", "neon-dot", "neon", "portable")
+_FAMILIES = {"x86_64": "x86", "amd64": "x86", "aarch64": "arm", "arm64": "arm"}
+_AT_HWCAP, _HWCAP_DOT_PRODUCT = 16, 1 << 20
+
+
+def choose_target() -> Target:
+    """The best that this processor has, unless `LUCILITE_TARGET` names another."""
+    available = available_targets()
+    name = os.environ.get("LUCILITE_TARGET") or next(x for x in _AUTOMATIC if x in available)
+    if name not in available:
+        raise TargetError(
+            f"LUCILITE_TARGET is {name!r}; this processor runs {', '.join(available)}"
+        )
+    return TARGETS[name]
+
+
+@cache
+def available_targets() -> tuple[str, ...]:
+    family = _FAMILIES.get(platform.machine().lower())
+    features = _arm_features() if family == "arm" else _llvm_features()
+    return tuple(
+        name
+        for name, target in TARGETS.items()
+        if target.family in (family, "portable") and features.issuperset(target.features)
+    )
+
+
+def _llvm_features() -> set[str]:
+    import llvmlite.binding as llvm
+
+    try:
+        return {name for name, present in llvm.get_host_cpu_features().items() if present}
+    except RuntimeError:
+        return set()
+
+
+def _arm_features() -> set[str]:
+    """LLVM does not report dot products, so ask the system. All Apple silicon has them."""
+    if platform.system() == "Linux":
+        has_dot = ctypes.CDLL(None).getauxval(ctypes.c_ulong(_AT_HWCAP)) & _HWCAP_DOT_PRODUCT
+        return {"dotprod"} if has_dot else set()
+    return {"dotprod"} if platform.system() == "Darwin" else set()

@@ -1,0 +1,110 @@
+"""Worker threads: Python daemons that live inside generated code, and sleep there when idle."""
+
+import atexit
+import contextlib
+import ctypes
+import os
+import sys
+import threading
+from typing import Any
+
+import numpy as np
+
+from lucilite.kernels.cpu import jit
+from lucilite.kernels.cpu.dispatch import StopWorkers, Team, Work
+from lucilite.kernels.cpu.memory import aligned_zeros
+from lucilite.kernels.cpu.target import Target
+
+_lock = threading.Lock()
+_teams: dict[int, "Workers"] = {}
+
+
+class Workers:
+    """One team for each thread count, shared by all interpreters and never freed."""
+
+    def __init__(self, count: int, target: Target) -> None:
+        self.are_running = False
+        self._threads: list[threading.Thread] = []
+        self._code = jit.load(Work(target)), jit.load(StopWorkers(target))
+        self._work = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)(self._code[0].address)
+        self._stop = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(self._code[1].address)
+
+        self._words = words = aligned_zeros(8 * (Team.SEATS + 2 * count)).view(np.uint64)
+        self.address = words.ctypes.data
+        words[Team.WORKERS] = count
+        # CPython's own locks work on every system, and need no GIL.
+        words[Team.ACQUIRE_LOCK] = _address_of(ctypes.pythonapi.PyThread_acquire_lock)
+        words[Team.RELEASE_LOCK] = _address_of(ctypes.pythonapi.PyThread_release_lock)
+        words[Team.YIELD] = _address_of(_system_yield())
+        words[Team.SEATS + 1 :: 2] = [_new_held_lock() for _ in range(count)]
+
+    def start(self) -> None:
+        with _lock:
+            if self.are_running:
+                return
+            self._words[Team.STOP] = 0
+            # If the system has no more threads to give, the callers do the work themselves.
+            with contextlib.suppress(RuntimeError):
+                for number in range(int(self._words[Team.WORKERS])):
+                    thread = threading.Thread(
+                        target=self._work, args=(self.address, number), name="lucilite", daemon=True
+                    )
+                    thread.start()
+                    self._threads.append(thread)
+            self.are_running = True
+
+    def stop(self) -> None:
+        self.are_running = False
+        self._stop(self.address)
+        while self._threads:
+            self._threads.pop().join()
+
+    def forget_callers(self) -> None:
+        self._words[[Team.BUSY, Team.UNCLAIMED]] = 0
+
+
+def workers(count: int, target: Target) -> Workers:
+    if count not in _teams:
+        _teams.setdefault(count, Workers(count, target))
+    return _teams[count]
+
+
+def _address_of(function: Any) -> int:
+    return ctypes.cast(function, ctypes.c_void_p).value or 0
+
+
+def _system_yield() -> Any:
+    if sys.platform == "win32":
+        return ctypes.windll.kernel32.SwitchToThread
+    return ctypes.CDLL(None).sched_yield
+
+
+def _new_held_lock() -> int:
+    api = ctypes.pythonapi
+    lock: int = ctypes.PYFUNCTYPE(ctypes.c_void_p)(_address_of(api.PyThread_allocate_lock))()
+    api.PyThread_acquire_lock(ctypes.c_void_p(lock), 1)
+    return lock
+
+
+def _stop_all() -> None:
+    for team in list(_teams.values()):
+        team.stop()
+
+
+def _before_fork() -> None:
+    """Forking with live threads is unsafe, so stop ours. The next call starts them again."""
+    _lock.acquire()
+    _stop_all()
+
+
+def _after_fork_in_child() -> None:
+    for team in _teams.values():
+        team.forget_callers()
+    _lock.release()
+
+
+atexit.register(_stop_all)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork, after_in_parent=_lock.release, after_in_child=_after_fork_in_child
+    )
