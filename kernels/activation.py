@@ -7,6 +7,7 @@ import numpy as np
 
 from lucilite.kernels.fixed_point import round_away
 from lucilite.kernels.operand import Operand
+from lucilite.kernels.type_groups import QUANTIZED
 
 Activation = Literal["NONE", "RELU", "RELU_N1_TO_1", "RELU6", "TANH", "SIGN_BIT"]
 
@@ -34,7 +35,7 @@ class Clamp:
             largest = float(np.finfo(dtype).max)
             return cls(max(low, -largest), min(high, largest), dtype)
         bounds = np.array([low, high], np.float32)
-        if output.quantization is not None:
+        if output.quantization is not None and output.type in QUANTIZED:
             bounds = round_away(bounds / np.float32(output.scale)) + output.zero_point
         least, most = output.type.limits
         low, high = (int(min(max(bound, least), most)) for bound in bounds.tolist())

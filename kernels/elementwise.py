@@ -7,12 +7,18 @@ import numpy as np
 
 from lucilite.kernels.base import Kernel
 from lucilite.kernels.errors import KernelError
-from lucilite.kernels.fixed_point import round_away, saturate
+from lucilite.kernels.fixed_point import Multiplier, saturate
 from lucilite.kernels.formula import Formula
+from lucilite.kernels.lookup_tables import RealFunction, Table, real_table
+from lucilite.kernels.narrow_floats import narrow, widen
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives import Elementwise
+from lucilite.kernels.type_groups import QUANTIZED, Types
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
+
+# From the stored values of the inputs to those of the output.
+Rule = Callable[..., Any]
 
 
 class ElementwiseKernel(Kernel):
@@ -20,6 +26,67 @@ class ElementwiseKernel(Kernel):
 
     def lower(self, *inputs: Operand) -> list[Elementwise]:
         return [Elementwise(self.output, Formula.trace(self.execute, *inputs))]
+
+
+class ConversionKernel(ElementwiseKernel):
+    """The file chooses the output's type."""
+
+    outputs_are_free = True
+
+    def require_one_output(self, accepted: Types) -> None:
+        if len(self.outputs) != 1:
+            raise KernelError(f"it has {len(self.outputs)} outputs; it gives 1")
+        self.output.require_type(accepted, "output")
+
+
+class FunctionKernel(ElementwiseKernel):
+    """A function of inputs of one type: `plain` on numbers, or a rule for quantized values."""
+
+    def choose_rule(self, first: Operand, *others: Operand) -> Shape:
+        for other in others:
+            self.check_other_input(other, first)
+        shape = broadcast_shape(first, *others)
+        self.input_type = first.type
+        self.rule = self.quantized(first, *others) if first.type in QUANTIZED else None
+        return shape
+
+    def check_other_input(self, other: Operand, first: Operand) -> None:
+        other.require_type([first.type], "second input")
+
+    def execute(self, *inputs: Array) -> Any:
+        if self.rule is not None:
+            return self.rule(*inputs)
+        return narrow(self.plain(*(widen(x, self.input_type) for x in inputs)), self.output.type)
+
+    def plain(self, *inputs: Any, **_: Any) -> Any:
+        """The function on arrays of numbers. Narrow floats arrive as float32."""
+        raise NotImplementedError
+
+    def quantized(self, *inputs: Any, **_: Any) -> Rule | None:
+        """The rule for these 8-bit or 16-bit operands, or None to take them as plain integers."""
+        return None
+
+    def stored(self, steps: Array) -> Any:
+        """The output's values, given their distance from its zero point."""
+        return saturate(steps + self.output.zero_point, self.output.type)
+
+    def rescaling(self, x: Operand, slope: float = 1) -> Multiplier:
+        """From the input's steps to the output's."""
+        return Multiplier.of(x.scale * slope / self.output.scale)
+
+
+class UnaryKernel(FunctionKernel):
+    def configure(self, x: Operand) -> Shape:
+        return self.choose_rule(x)
+
+    def tabulate(self, function: RealFunction, x: Operand) -> Table:
+        source, target = ((operand.scale, operand.zero_point) for operand in (x, self.output))
+        return real_table(function, source, target, x.type)
+
+
+class BinaryKernel(FunctionKernel):
+    def configure(self, a: Operand, b: Operand) -> Shape:
+        return self.choose_rule(a, b)
 
 
 def broadcast_shape(*operands: Operand) -> Shape:
@@ -33,19 +100,3 @@ def broadcast_shape(*operands: Operand) -> Shape:
 def centred(x: Any, zero_point: int) -> Any:
     """Quantized values less their zero point, as int32."""
     return x.astype(np.int32) - zero_point
-
-
-class ByteTable:
-    """A real function between 8-bit tensors, tabulated in float32 as the reference does it."""
-
-    def __init__(self, function: Callable[[Array], Array], x: Operand, output: Operand) -> None:
-        self._lowest, highest = x.type.limits
-        steps = np.arange(self._lowest, highest + 1) - x.zero_point
-        real = np.float32(x.scale) * steps.astype(np.float32)
-        # Through float64, so that results are correctly rounded like the C library's.
-        results = function(real.astype(np.float64)).astype(np.float32)
-        scaled = round_away(results * (np.float32(1) / np.float32(output.scale)))
-        self._entries = saturate(scaled + output.zero_point, output.type)
-
-    def __call__(self, x: Any) -> Any:
-        return np.take(self._entries, centred(x, self._lowest), mode="clip")

@@ -1,4 +1,4 @@
-"""Arithmetic on two inputs that broadcast."""
+"""Sums, products and quotients of two inputs that broadcast."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,91 +6,229 @@ from typing import Any
 import numpy as np
 
 from lucilite.kernels.activation import Activation, Clamp
-from lucilite.kernels.elementwise import ElementwiseKernel, broadcast_shape, centred
-from lucilite.kernels.fixed_point import Multiplier
+from lucilite.kernels.elementwise import BinaryKernel, FunctionKernel, Rule, centred
+from lucilite.kernels.errors import KernelError
+from lucilite.kernels.fixed_point import Multiplier, doubling_high_multiply, shift_right_rounding
+from lucilite.kernels.fixed_point_math import reciprocal
+from lucilite.kernels.lookup_tables import power_of_two
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.registry import register
-from lucilite.kernels.type_groups import BYTES, FLOAT32
-from lucilite.models.element_type import Array
+from lucilite.kernels.type_groups import (
+    BYTES,
+    COMPLEX64,
+    FLOAT16,
+    FLOAT32,
+    INT8,
+    INT16,
+    INT32,
+    INT64,
+    QUANTIZED,
+    UINT32,
+)
+from lucilite.models.element_type import Array, ElementType
 from lucilite.models.graph import Shape
+
+_PLAIN_INTEGERS = "8-bit and 16-bit inputs without quantization are taken as plain integers."
 
 
 @dataclass(frozen=True)
 class ArithmeticOptions:
     fused_activation_function: Activation = "NONE"
+    pot_scale_int16: bool = True
 
 
-class ArithmeticKernel(ElementwiseKernel):
-    """Real numbers go through `plain`; quantized ones, less their zero points, `quantized`."""
+class Arithmetic(BinaryKernel):
+    """Plain numbers go through `combine`; quantized ones, less their zero points, `in_steps`."""
 
-    types = (FLOAT32, *BYTES)
+    differences = (_PLAIN_INTEGERS,)
     options: ArithmeticOptions
 
     def configure(self, a: Operand, b: Operand) -> Shape:
-        b.require_type([a.type], "second input")
-        self.is_quantized = a.type in BYTES
-        if self.is_quantized:
-            self.zero_points = a.zero_point, b.zero_point
-            self.derive_multipliers(a.scale, b.scale, self.output.scale)
-        self.clamp = Clamp.fused(self.options.fused_activation_function, self.output)
-        return broadcast_shape(a, b)
-
-    def execute(self, a: Array, b: Array) -> Any:
-        if not self.is_quantized:
-            return self.clamp(self.plain(a, b))
-        steps = self.quantized(*map(centred, (a, b), self.zero_points))
-        return self.clamp(steps + self.output.zero_point)
-
-    def derive_multipliers(self, a_scale: float, b_scale: float, output_scale: float) -> None:
-        raise NotImplementedError
+        activation = self.options.fused_activation_function
+        if a.type is COMPLEX64 and activation != "NONE":
+            raise KernelError(f"complex numbers take no fused activation; it has {activation}")
+        self.clamp = np.asarray if a.type is COMPLEX64 else Clamp.fused(activation, self.output)
+        return self.choose_rule(a, b)
 
     def plain(self, a: Array, b: Array) -> Any:
+        return self.clamp(self.combine(a, b))
+
+    def quantized(self, a: Operand, b: Operand) -> Rule | None:
+        if a.quantization is None:
+            return None
+        in_steps, clamp = self.in_steps(a, b), self.clamp
+        a_zero, b_zero, zero = a.zero_point, b.zero_point, self.output.zero_point
+        return lambda x, y: clamp(in_steps(centred(x, a_zero), centred(y, b_zero)) + zero)
+
+    def combine(self, a: Array, b: Array) -> Any:
         raise NotImplementedError
 
-    def quantized(self, a: Array, b: Array) -> Any:
+    def in_steps(self, a: Operand, b: Operand) -> Rule:
         raise NotImplementedError
 
+    def at_common_scale(self, a: Operand, b: Operand, extra_bits: int) -> tuple[Rule, Rule, float]:
+        """Rules that bring each input to a finer scale that they share, and that scale."""
+        common = 2 * max(a.scale, b.scale)
+        scale_a, scale_b = Multiplier.of(a.scale / common), Multiplier.of(b.scale / common)
+        return (
+            lambda x: scale_a(x << extra_bits),
+            lambda y: scale_b(y << extra_bits),
+            common / 2**extra_bits,
+        )
 
-@register("ADD")
-class Add(ArithmeticKernel):
-    """Quantized inputs are brought to a common scale, with 20 more bits, and added there."""
 
-    HEADROOM = 20
+@register("ADD", "SUB")
+class Sum(Arithmetic):
+    types = (FLOAT32, FLOAT16, *QUANTIZED, INT32, INT64)
+    differences = (
+        _PLAIN_INTEGERS,
+        "int16 scales that are powers of two need not stand in any relation.",
+        "SUB also takes float16.",
+    )
 
-    def derive_multipliers(self, a_scale: float, b_scale: float, output_scale: float) -> None:
-        common = 2 * max(a_scale, b_scale)
-        self.scale_a = Multiplier.of(a_scale / common)
-        self.scale_b = Multiplier.of(b_scale / common)
-        self.scale_sum = Multiplier.of(common / (2**self.HEADROOM * output_scale))
+    def combine(self, a: Array, b: Array) -> Any:
+        return a + b if self.operator.name == "ADD" else a - b
+
+    def in_steps(self, a: Operand, b: Operand) -> Rule:
+        if shifts := self.shifts_alone(a, b):
+            scale_a, scale_b = map(_shifting_right, shifts)
+            return lambda x, y: self.combine(scale_a(x), scale_b(y))
+        scale_a, scale_b, common = self.at_common_scale(a, b, 15 if a.type is INT16 else 20)
+        rescale = Multiplier.of(common / self.output.scale)
+        return lambda x, y: rescale(self.combine(scale_a(x), scale_b(y)))
+
+    def shifts_alone(self, a: Operand, b: Operand) -> list[int] | None:
+        """The right shifts that align int16 inputs with the output, where the reference shifts."""
+        if a.type is not INT16 or not self.options.pot_scale_int16:
+            return None
+        first, second, target = (power_of_two(each.scale) for each in (a, b, self.output))
+        if self.context.arithmetic == "micro" or first is None or second is None or target is None:
+            return None
+        shifts = [target - first, target - second]
+        return shifts if min(shifts) == 0 else None
+
+
+def _shifting_right(bits: int) -> Rule:
+    """Divides int16 values by 2**bits, with ties away from zero."""
+    bits = min(bits, 30)
+    half = 1 << bits >> 1
+    return lambda x: (x + np.where(x < 0, max(half - 1, 0), half).astype(np.int32)) >> bits
+
+
+@register("SQUARED_DIFFERENCE")
+class SquaredDifference(Arithmetic):
+    types = (FLOAT32, INT8, INT16, INT32)
+    differences = (_PLAIN_INTEGERS, "It also takes int16, as TFLite Micro does.")
 
     def plain(self, a: Array, b: Array) -> Any:
-        return a + b
+        difference = a - b
+        return difference * difference
 
-    def quantized(self, a: Array, b: Array) -> Any:
-        return self.scale_sum(self.scale_a(a << self.HEADROOM) + self.scale_b(b << self.HEADROOM))
+    def in_steps(self, a: Operand, b: Operand) -> Rule:
+        scale_a, scale_b, common = self.at_common_scale(a, b, 0 if a.type is INT16 else 7)
+        rescale = Multiplier.of(common * common / self.output.scale)
+        return lambda x, y: rescale(self.plain(scale_a(x), scale_b(y)))
 
 
 @register("MUL")
-class Mul(ArithmeticKernel):
-    def derive_multipliers(self, a_scale: float, b_scale: float, output_scale: float) -> None:
-        self.scale_product = Multiplier.of(a_scale * b_scale / output_scale)
+class Product(Arithmetic):
+    types = (FLOAT32, FLOAT16, *QUANTIZED, INT32, INT64, UINT32, COMPLEX64)
 
-    def plain(self, a: Array, b: Array) -> Any:
+    def output_types(self) -> list[ElementType]:
+        """int16 inputs may also give bytes."""
+        like_input = super().output_types()
+        if like_input == [INT16] and self.outputs and self.output.type in BYTES:
+            return [self.output.type]
+        return like_input
+
+    def combine(self, a: Array, b: Array) -> Any:
         return a * b
 
-    def quantized(self, a: Array, b: Array) -> Any:
-        return self.scale_product(a * b)
+    def in_steps(self, a: Operand, b: Operand) -> Rule:
+        if self.output.type is not a.type:  # Q0.15 inputs and a Q0.7 output, whatever the scales.
+            to_byte = _shifting_right(8)
+            return lambda x, y: to_byte((x * y + (1 << 14)) >> 15)
+        rescale = Multiplier.of(a.scale * b.scale / self.output.scale)
+        return lambda x, y: rescale(x * y)
 
 
-@register("MINIMUM")
-class Minimum(ElementwiseKernel):
-    """Compares stored values, whatever their quantization. With a NaN, it gives the second."""
+@register("DIV")
+class Quotient(Arithmetic):
+    types = (FLOAT32, *QUANTIZED, INT32)
 
-    types = (FLOAT32, *BYTES)
+    def combine(self, a: Array, b: Array) -> Any:
+        if a.dtype.kind == "f":
+            return a / b
+        _refuse_zeros(b)
+        return (a - np.fmod(a, b)) // b  # Toward zero.
 
-    def configure(self, a: Operand, b: Operand) -> Shape:
-        b.require_type([a.type], "second input")
-        return broadcast_shape(a, b)
+    def in_steps(self, a: Operand, b: Operand) -> Rule:
+        rescale = Multiplier.of(a.scale / (b.scale * self.output.scale))
 
-    def execute(self, a: Array, b: Array) -> Array:
-        return np.where(a < b, a, b)
+        def divide(x: Array, y: Array) -> Any:
+            _refuse_zeros(y)
+            dividend = np.where(np.asarray(y) < 0, -x, x).astype(np.int64)
+            inverse, inverse_shift = reciprocal(np.abs(y).astype(np.int64), 31)
+            headroom = 31 - np.frexp(np.where(dividend < 0, ~dividend, dividend))[1]
+            quotient = doubling_high_multiply(dividend << headroom, inverse)
+            scaled = doubling_high_multiply(quotient, rescale.mantissa)
+            shift = inverse_shift + headroom - rescale.exponent
+            # Small quotients call for shifts past 31 bits, which wrap around in the reference.
+            wrapped = (scaled >> shift % 32) + (scaled >= 0)
+            steps = np.where(shift % 64 < 32, shift_right_rounding(scaled, shift % 32), wrapped)
+            return steps.astype(np.int32)
+
+        return divide
+
+
+@register("FLOOR_DIV")
+class FloorQuotient(BinaryKernel):
+    types = (FLOAT32, INT8, INT16, INT32, INT64)
+    differences = ("It also takes int64, and float divisors that are zero.",)
+
+    def plain(self, a: Array, b: Array) -> Any:
+        if a.dtype.kind == "f":
+            return np.floor(np.divide(a, b, dtype=np.float64))
+        _refuse_zeros(b)
+        return a // b
+
+
+@register("FLOOR_MOD")
+class FloorRemainder(BinaryKernel):
+    types = (FLOAT32, INT8, INT16, INT32, INT64)
+
+    def plain(self, a: Array, b: Array) -> Any:
+        if a.dtype.kind != "f":
+            _refuse_zeros(b)
+        return a % b
+
+
+def _refuse_zeros(divisor: Array) -> None:
+    if not np.all(divisor):
+        raise KernelError("the divisor holds a zero; only floats can be divided by zero")
+
+
+@register("ADD_N")
+class SumOfMany(FunctionKernel):
+    types = (FLOAT32, INT8, INT32)
+    differences = ("It also takes a single input, and int8 as TFLite Micro does.",)
+
+    def configure(self, first: Operand, *others: Operand) -> Shape:
+        return self.choose_rule(first, *others)
+
+    def check_other_input(self, other: Operand, first: Operand) -> None:
+        other.require_type([first.type])
+        other.require_shape(first.shape)
+        if first.type is INT8:
+            other.require_quantization_of(first)
+
+    def plain(self, *terms: Array) -> Any:
+        return sum(terms)
+
+    def quantized(self, first: Operand, *others: Operand) -> Rule:
+        rescale = Multiplier.of(first.scale / 2**19 / self.output.scale)
+        # TFLite Micro starts its sum from the stored value 0, not from the zero point.
+        offset = first.zero_point * (len(others) + 2)
+        return lambda *terms: self.stored(
+            rescale((sum(term.astype(np.int32) for term in terms) - offset) << 19)
+        )

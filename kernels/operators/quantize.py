@@ -1,17 +1,21 @@
-"""QUANTIZE and DEQUANTIZE."""
+"""QUANTIZE, DEQUANTIZE and FAKE_QUANT."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from lucilite.kernels.elementwise import ElementwiseKernel, centred
+from lucilite.kernels.elementwise import ConversionKernel, ElementwiseKernel, centred
 from lucilite.kernels.errors import KernelError
-from lucilite.kernels.fixed_point import Multiplier, quantize, saturate
+from lucilite.kernels.fixed_point import Multiplier, quantize, round_away, saturate
+from lucilite.kernels.narrow_floats import NARROW_FLOATS, widen
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.registry import register
-from lucilite.kernels.type_groups import FLOAT16, FLOAT32, INT8, QUANTIZED
+from lucilite.kernels.type_groups import FLOAT32, INT2, INT4, INT8, INT32, QUANTIZED, UINT4
 from lucilite.models.element_type import Array, ElementType
 from lucilite.models.graph import Shape
+
+_UP_TO_16_BITS = (*QUANTIZED, INT4, UINT4, INT2)
 
 
 def _parameters(operand: Operand, shape: Shape) -> tuple[Array, Array]:
@@ -23,23 +27,25 @@ def _parameters(operand: Operand, shape: Shape) -> tuple[Array, Array]:
     if shape[axis : axis + 1] != quantization.scales.shape:
         raise KernelError(f"{operand.name!r} has {quantization}, but its shape is {list(shape)}")
     along = (-1,) + (1,) * (len(shape) - axis - 1)
-    return quantization.scales.reshape(along), quantization.zero_points.astype(np.int32).reshape(
-        along
-    )
+    zero_points = quantization.zero_points.astype(np.int32)
+    return quantization.scales.reshape(along), zero_points.reshape(along)
 
 
 @register("QUANTIZE")
-class Quantize(ElementwiseKernel):
+class Quantize(ConversionKernel):
     """Real numbers to integers, or integers to another scale and zero point."""
 
-    types = (FLOAT32, *QUANTIZED)
-    outputs_are_free = True
+    types = (FLOAT32, *QUANTIZED, INT32)
+    differences = (
+        "Infinities and quotients past 2**31 saturate, and NaN gives the lowest value.",
+        "It also gives int2, and converts between every pair of its integer types.",
+    )
 
     def output_types(self) -> list[ElementType]:
         return [INT8]
 
     def configure(self, x: Operand) -> Shape:
-        self.output.require_type(QUANTIZED, "output")
+        self.require_one_output(_UP_TO_16_BITS if x.type is FLOAT32 else (*_UP_TO_16_BITS, INT32))
         if x.type is FLOAT32:
             self.scales, self.zero_points = _parameters(self.output, x.shape)
         else:
@@ -56,17 +62,69 @@ class Quantize(ElementwiseKernel):
 
 @register("DEQUANTIZE")
 class Dequantize(ElementwiseKernel):
-    types = (FLOAT16, *QUANTIZED)
+    types = (*NARROW_FLOATS, *_UP_TO_16_BITS)
+    differences = (
+        "It also takes bfloat16, float8, int16 per channel, and blockwise quantization.",
+    )
 
     def output_types(self) -> list[ElementType]:
         return [FLOAT32]
 
     def configure(self, x: Operand) -> Shape:
-        if x.type is not FLOAT16:
+        self.source = x.type
+        if x.block_scales is not None:
+            self.scales = _spread(x.block_scales, x).astype(np.float32)
+            zero_points = x.block_zero_points
+            self.zero_points: Any = 0 if zero_points is None else _spread(zero_points, x)
+        elif x.type not in NARROW_FLOATS:
             self.scales, self.zero_points = _parameters(x, x.shape)
         return x.shape
 
     def execute(self, x: Array) -> Any:
-        if x.dtype.kind == "f":
-            return x.astype(np.float32)
-        return (x.astype(np.int32) - self.zero_points).astype(np.float32) * self.scales
+        if self.source in NARROW_FLOATS:
+            return widen(x, self.source)
+        return centred(x, self.zero_points).astype(np.float32) * self.scales
+
+
+def _spread(per_block: Array, x: Operand) -> Array:
+    """A value for each block of the last axis, repeated for each of the block's elements."""
+    blocks = per_block.shape[-1] if per_block.ndim == x.rank > 0 else 0
+    if not blocks or per_block.shape[:-1] != x.shape[:-1] or x.shape[-1] % blocks:
+        raise KernelError(f"blocks of shape {list(per_block.shape)} do not divide {x}")
+    return np.repeat(per_block, x.shape[-1] // blocks, axis=-1)
+
+
+@dataclass(frozen=True)
+class FakeQuantOptions:
+    min: float = 0.0
+    max: float = 0.0
+    num_bits: int = 0
+    narrow_range: bool = False
+
+
+@register("FAKE_QUANT")
+class FakeQuant(ElementwiseKernel):
+    """Rounds floats to a grid from `min` to `max`, which is moved so that zero lies on it."""
+
+    types = (FLOAT32,)
+    differences = (
+        "narrow_range works as in TensorFlow; LiteRT refuses it.",
+        "An empty range, or a number of bits outside 2 to 16, is refused.",
+    )
+    options: FakeQuantOptions
+
+    def configure(self, x: Operand) -> Shape:
+        low, high = np.float32(self.options.min), np.float32(self.options.max)
+        if not 2 <= self.options.num_bits <= 16:
+            raise KernelError(f"num_bits is {self.options.num_bits}; accepted: 2 to 16")
+        if not -np.inf < low < high < np.inf:
+            raise KernelError(f"min is {low} and max is {high}; they must be finite and rising")
+        first, last = int(self.options.narrow_range), 2**self.options.num_bits - 1
+        self.step = (high - low) / (last - first)
+        zero = round_away(np.clip(first - low / self.step, first, last))
+        self.low, self.high = (first - zero) * self.step, (last - zero) * self.step
+        return x.shape
+
+    def execute(self, x: Array) -> Any:
+        above_low = np.minimum(np.where(x > self.low, x, self.low), self.high) - self.low
+        return round_away(above_low * (1 / self.step)) * self.step + self.low

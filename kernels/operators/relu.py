@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from lucilite.kernels.activation import Clamp
-from lucilite.kernels.elementwise import ElementwiseKernel, broadcast_shape, centred
+from lucilite.kernels.elementwise import FunctionKernel, Rule, UnaryKernel, centred
 from lucilite.kernels.errors import KernelError
-from lucilite.kernels.fixed_point import Multiplier, saturate
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.registry import register
-from lucilite.kernels.type_groups import BYTES, FLOAT32
+from lucilite.kernels.type_groups import FLOAT32, INT8, INT16, QUANTIZED
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
 
@@ -23,37 +22,21 @@ _BOUNDS = {
 }
 
 
-class Rectifier(ElementwiseKernel):
-    types = (FLOAT32, *BYTES)
-
-    def configure_rescaling(self, x: Operand) -> None:
-        self.is_quantized = x.type is not FLOAT32
-        if self.is_quantized:
-            self.zero_point = x.zero_point
-            self.rescale = self.multiplier(x)
-
-    def multiplier(self, x: Operand, slope: float = 1) -> Multiplier:
-        """Unlike most, these operators derive their factors in float32."""
-        return Multiplier.of(
-            np.float32(x.scale) * np.float32(slope) / np.float32(self.output.scale)
-        )
-
-    def stored(self, steps: Array) -> Any:
-        return saturate(steps + self.output.zero_point, self.output.type)
-
-
 @register(*_BOUNDS)
-class Relu(Rectifier):
-    def configure(self, x: Operand) -> Shape:
-        self.configure_rescaling(x)
-        self.bounds = _BOUNDS[self.operator.name]
-        self.clamp = Clamp.between(*self.bounds, self.output)
-        return x.shape
+class Relu(UnaryKernel):
+    types = (FLOAT32, *QUANTIZED)
+    differences = ("RELU_N1_TO_1 and RELU_0_TO_1 also take int16.",)
 
-    def execute(self, x: Array) -> Any:
-        if not self.is_quantized:
-            return np.clip(x, *self.bounds)
-        return self.clamp(self.rescale(centred(x, self.zero_point)) + self.output.zero_point)
+    def plain(self, x: Array) -> Any:
+        return np.clip(x, *_BOUNDS[self.operator.name])
+
+    def quantized(self, x: Operand) -> Rule:
+        bounds = _BOUNDS[self.operator.name]
+        if self.context.arithmetic == "micro" and self.operator.name == "RELU6":
+            return Clamp.between(*bounds, x)  # It ignores the output's quantization.
+        clamp, rescale = Clamp.between(*bounds, self.output), self.rescaling(x)
+        x_zero, zero = x.zero_point, self.output.zero_point
+        return lambda stored: clamp(rescale(centred(stored, x_zero)) + zero)
 
 
 @dataclass(frozen=True)
@@ -62,39 +45,47 @@ class LeakyOptions:
 
 
 @register("LEAKY_RELU")
-class LeakyRelu(Rectifier):
+class LeakyRelu(UnaryKernel):
+    types = (FLOAT32, *QUANTIZED)
     options: LeakyOptions
 
-    def configure(self, x: Operand) -> Shape:
-        self.configure_rescaling(x)
-        if self.is_quantized:
-            self.leak = self.multiplier(x, abs(self.options.alpha))
-        return x.shape
+    def plain(self, x: Array) -> Any:
+        return np.where(x > 0, x, x * self.options.alpha)
 
-    def execute(self, x: Array) -> Any:
-        alpha = self.options.alpha
-        if not self.is_quantized:
-            return np.where(x > 0, x, x * alpha)
-        x = centred(x, self.zero_point)
-        leaked = -self.leak(x) if alpha < 0 else self.leak(x)
-        return self.stored(np.where(x >= 0, self.rescale(x), leaked))
+    def quantized(self, x: Operand) -> Rule:
+        alpha, zero_point = self.options.alpha, x.zero_point
+        keep, leak = self.rescaling(x), self.rescaling(x, abs(alpha))
+
+        def rectify(stored: Array) -> Any:
+            steps = centred(stored, zero_point)
+            leaked = -leak(steps) if alpha < 0 else leak(steps)
+            return self.stored(np.where(steps >= 0, keep(steps), leaked))
+
+        return rectify
 
 
 @register("PRELU")
-class ParametricRelu(Rectifier):
+class ParametricRelu(FunctionKernel):
+    types = (FLOAT32, *QUANTIZED)
+
     def configure(self, x: Operand, alpha: Operand) -> Shape:
-        alpha.require_type([x.type], "alpha")
-        if broadcast_shape(x, alpha) != x.shape:
+        if self.choose_rule(x, alpha) != x.shape:
             raise KernelError(f"alpha {alpha} must broadcast to the shape of {x}")
-        self.configure_rescaling(x)
-        if self.is_quantized:
-            self.alpha_zero_point = alpha.zero_point
-            self.leak = self.multiplier(x, alpha.scale)
         return x.shape
 
-    def execute(self, x: Array, alpha: Array) -> Any:
-        if not self.is_quantized:
-            return np.where(x >= 0, x, x * alpha)
-        x = centred(x, self.zero_point)
-        leaked = self.leak(x * centred(alpha, self.alpha_zero_point))
-        return self.stored(np.where(x >= 0, self.rescale(x), leaked))
+    def check_other_input(self, other: Operand, first: Operand) -> None:
+        other.require_type([INT8 if first.type is INT16 else first.type], "alpha")
+
+    def plain(self, x: Array, alpha: Array) -> Any:
+        return np.where(x >= 0, x, x * alpha)
+
+    def quantized(self, x: Operand, alpha: Operand) -> Rule:
+        keep, leak = self.rescaling(x), self.rescaling(x, alpha.scale)
+        x_zero, alpha_zero = x.zero_point, alpha.zero_point
+
+        def rectify(stored: Array, slopes: Array) -> Any:
+            steps = centred(stored, x_zero)
+            leaked = leak(steps * centred(slopes, alpha_zero))
+            return self.stored(np.where(steps >= 0, keep(steps), leaked))
+
+        return rectify

@@ -1,7 +1,21 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from tests.support.cases import Fed, Output, one_operator, random_input, random_output
+from lucilite import ModelBuilder, OperatorError, run_op
+from lucilite.models.graph import BlockQuantization
+from tests.support.cases import (
+    Case,
+    Constant,
+    Fed,
+    Output,
+    one_operator,
+    random_input,
+    random_output,
+    random_values,
+)
+from tests.support.elementwise import SPECIAL, check_plain, every_value
 
 QUANTIZED = ["int8", "uint8", "int16"]
 
@@ -49,3 +63,93 @@ def test_per_channel(rng, axis):
     one_operator("DEQUANTIZE", x, outputs=Output("float32")).check(tolerance=0)
     x, output = random_input(rng, shape, "float32"), Output("int8", quantization, shape)
     one_operator("QUANTIZE", x, outputs=output).check()
+
+
+@pytest.mark.parametrize(
+    ("source", "target"),
+    [
+        ("int16", "int8"),
+        ("int16", "int16"),
+        ("int16", "int32"),
+        ("int32", "int8"),
+        ("int32", "int16"),
+    ],
+)
+def test_requantize_wide_integers(source, target):
+    x = Fed(every_value("int16").astype(source), (0.013, 0))
+    output = Output(target, (2.9, 5) if target == "int8" else (0.009, 0))
+    case = one_operator("QUANTIZE", x, outputs=output)
+    case.check()
+    case.check_micro()
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int16"])
+def test_micro(rng, dtype):
+    real, stored = (random_input(rng, (999,), each) for each in ("float32", dtype))
+    one_operator("QUANTIZE", real, outputs=random_output(rng, dtype)).check_micro()
+    one_operator("QUANTIZE", stored, outputs=random_output(rng, "int8")).check_micro()
+    one_operator("DEQUANTIZE", stored, outputs=Output("float32")).check_micro(tolerance=0)
+
+
+@pytest.mark.parametrize("dtype", ["int4", "uint4"])
+def test_through_four_bits(rng, dtype):
+    builder = ModelBuilder()
+    stored, real = builder.tensor(None, dtype, (0.7, 2)), builder.tensor(None, "float32")
+    builder.add_operator("QUANTIZE", [builder.input([3, 33])], [stored])
+    builder.add_operator("DEQUANTIZE", [stored], [real])
+    Case(builder.build(real), [random_values(rng, (3, 33), "float32")]).check(tolerance=0)
+
+
+@pytest.mark.parametrize("dtype", ["int4", "uint4", "int2"])
+@pytest.mark.parametrize("quantization", [(0.3, 1), ([0.1, 0.2, 0.7], [0, 1, 0], 0)], ids=str)
+def test_dequantize_packed_weights(rng, dtype, quantization):
+    x = Constant(random_values(rng, (3, 7), dtype), quantization, dtype)
+    one_operator("DEQUANTIZE", x, outputs=Output("float32")).check(tolerance=0)
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float8_e4m3fn", "float8_e5m2"])
+def test_dequantize_floats_that_litert_refuses(rng, dtype):
+    x = Constant(random_values(rng, (3, 7), dtype), dtype=dtype)
+    case = one_operator("DEQUANTIZE", x, outputs=Output("float32"))
+    case.check([x.values.astype(np.float32)], tolerance=0)
+
+
+def blockwise_case(weights, scales):
+    builder = ModelBuilder()
+    builder.constant(scales)
+    real = builder.tensor(None, "float32")
+    builder.add_operator("DEQUANTIZE", [builder.constant(weights, "int4")], [real])
+    model = builder.build(real)
+    (graph,) = model.subgraphs
+    blocks = BlockQuantization(0, None, weights.shape[-1] // scales.shape[-1])
+    tensors = (*graph.tensors[:-1], replace(graph.tensors[-1], block_quantization=blocks))
+    return Case(replace(model, subgraphs=(replace(graph, tensors=tensors),)), [])
+
+
+def test_dequantize_blocks(rng):
+    weights, scales = random_values(rng, (3, 64), "int4"), np.float16(rng.uniform(1, 2, (3, 2)))
+    expected = weights.reshape(3, 2, 32) * np.float32(scales)[..., None]
+    blockwise_case(weights, scales).check([expected.reshape(3, 64)], tolerance=0)
+
+
+def test_blocks_that_do_not_fit_are_refused(rng):
+    case = blockwise_case(random_values(rng, (3, 64), "int4"), np.ones((2, 2), np.float16))
+    with pytest.raises(OperatorError, match=r"blocks of shape \[2, 2\] do not divide"):
+        case.run()
+
+
+@pytest.mark.parametrize(("low", "high", "bits"), [(-1.3, 4, 8), (0.5, 6, 4), (-7, -1, 16)])
+def test_fake_quant(rng, low, high, bits):
+    x = np.concatenate([SPECIAL, random_values(rng, (999,), "float32")])
+    check_plain("FAKE_QUANT", x, min=low, max=high, num_bits=bits)
+
+
+def test_fake_quant_with_a_narrow_range():
+    x = Fed(np.float32([-9, -2.6, 0.4, 9]))
+    case = one_operator("FAKE_QUANT", x, min=-3, max=3, num_bits=3, narrow_range=True)
+    case.check([np.float32([-3, -3, 0, 3])])
+
+
+def test_fake_quant_needs_a_range():
+    with pytest.raises(OperatorError, match="they must be finite and rising"):
+        run_op("FAKE_QUANT", SPECIAL, min=1, max=1, num_bits=8)

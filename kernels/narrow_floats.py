@@ -1,0 +1,40 @@
+"""Floats of 8 and 16 bits, which are computed in float32 and rounded once."""
+
+from typing import Any
+
+import numpy as np
+
+from lucilite.kernels.errors import KernelError
+from lucilite.kernels.type_groups import BFLOAT16, FLOAT8_E4M3FN, FLOAT8_E5M2, FLOAT16, Types
+from lucilite.models.element_type import ElementType
+
+HALVES: Types = (FLOAT16, BFLOAT16)
+NARROW_FLOATS: Types = (*HALVES, FLOAT8_E4M3FN, FLOAT8_E5M2)
+
+
+def widen(x: Any, element_type: ElementType) -> Any:
+    """Narrow floats as float32. Other types stay as they are."""
+    if element_type not in NARROW_FLOATS:
+        return x
+    if element_type is BFLOAT16:  # The upper half of a float32.
+        return (np.asarray(x).view(np.uint16).astype(np.uint32) << 16).view(np.float32)
+    _require_numpy_support(element_type)
+    return x.astype(np.float32)
+
+
+def narrow(x: Any, element_type: ElementType) -> Any:
+    """Values stored in a type. Narrow floats round from float32, with ties to even."""
+    if element_type not in NARROW_FLOATS:
+        return x.astype(element_type.dtype, copy=False)
+    real = np.asarray(x, np.float32)
+    if element_type is BFLOAT16:
+        bits = real.view(np.uint32)
+        upper = np.where(np.isnan(real), 0x7FC0, (bits + 0x7FFF + (bits >> 16 & 1)) >> 16)
+        return upper.astype(np.uint16).view(element_type.dtype)
+    _require_numpy_support(element_type)
+    return real.astype(element_type.dtype)
+
+
+def _require_numpy_support(element_type: ElementType) -> None:
+    if element_type.dtype.kind == "u":
+        raise KernelError(f"converting {element_type} needs the package ml_dtypes; install it")

@@ -1,0 +1,111 @@
+"""Functions of two inputs that ignore quantization: extremes, powers, logic and bits."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from lucilite.kernels.elementwise import BinaryKernel
+from lucilite.kernels.errors import KernelError
+from lucilite.kernels.narrow_floats import HALVES
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.registry import register
+from lucilite.kernels.type_groups import (
+    BOOL,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    INT8,
+    INT16,
+    INT32,
+    INT64,
+    QUANTIZED,
+    UINT16,
+    UINT32,
+    UINT64,
+)
+from lucilite.models.element_type import Array
+from lucilite.models.graph import Shape
+
+_UP_TO_32_BITS = (*QUANTIZED, UINT16, INT32, UINT32)
+_INTEGERS = (*_UP_TO_32_BITS, INT64, UINT64)
+_BROADCASTS = "Its inputs may broadcast."
+
+_FUNCTIONS: dict[str, Callable[[Array, Array], Any]] = {
+    "ATAN2": np.arctan2,
+    "BITWISE_XOR": np.bitwise_xor,
+    "LOGICAL_AND": np.logical_and,
+    "LOGICAL_OR": np.logical_or,
+    # Where either is NaN, these two give the second input, and StableHLO's give the first.
+    "MAXIMUM": lambda a, b: np.where(a > b, a, b),
+    "MINIMUM": lambda a, b: np.where(a < b, a, b),
+    "RIGHT_SHIFT": lambda a, b: a >> np.clip(b, 0, 8 * b.dtype.itemsize - 1),
+    "STABLEHLO_ADD": np.add,
+    "STABLEHLO_AND": np.bitwise_and,
+    "STABLEHLO_MAXIMUM": lambda a, b: np.where(a < b, b, a),
+    "STABLEHLO_MINIMUM": lambda a, b: np.where(b < a, b, a),
+    "STABLEHLO_MULTIPLY": np.multiply,
+    "STABLEHLO_SHIFT_LEFT": lambda a, b: np.left_shift(np.asarray(a), b),
+}
+
+
+class Named(BinaryKernel):
+    def plain(self, a: Array, b: Array) -> Any:
+        return _FUNCTIONS[self.operator.name](a, b)
+
+
+@register("MAXIMUM", "MINIMUM")
+class Extreme(Named):
+    types = (FLOAT32, *HALVES, *QUANTIZED, INT32, INT64)
+
+
+@register("ATAN2")
+class Angle(Named):
+    types = (FLOAT32, *HALVES, FLOAT64)
+    differences = (_BROADCASTS,)
+
+
+@register("LOGICAL_AND", "LOGICAL_OR")
+class Logic(Named):
+    types = (BOOL,)
+
+
+@register("BITWISE_XOR", "RIGHT_SHIFT")
+class Bits(Named):
+    types = _UP_TO_32_BITS
+
+
+@register("STABLEHLO_ADD", "STABLEHLO_MULTIPLY", "STABLEHLO_MAXIMUM", "STABLEHLO_MINIMUM")
+class StableHloArithmetic(Named):
+    types = (FLOAT32, FLOAT16, FLOAT64, *_INTEGERS, BOOL)
+    differences = (_BROADCASTS,)
+
+
+@register("STABLEHLO_AND")
+class StableHloAnd(Named):
+    types = (*_INTEGERS, BOOL)
+    differences = (_BROADCASTS,)
+
+
+@register("STABLEHLO_SHIFT_LEFT")
+class StableHloShiftLeft(Named):
+    types = (INT8, INT16, INT32)
+    differences = (_BROADCASTS, "A shift outside 0 to 31, which LiteRT leaves undefined, gives 0.")
+
+
+@register("POW")
+class Power(BinaryKernel):
+    types = (FLOAT32, INT32)
+    differences = ("An int32 power too large for its type wraps around.",)
+
+    def configure(self, a: Operand, b: Operand) -> Shape:
+        is_one_constant = b.value is not None and b.size == 1 and b.rank <= a.rank
+        self.exponent = b.require_value().item() if is_one_constant else None
+        return self.choose_rule(a, b)
+
+    def plain(self, a: Array, b: Array) -> Any:
+        if self.exponent in (2, 3):  # Far faster, and what variances and GELU ask for.
+            return a * a if self.exponent == 2 else a * a * a
+        if b.dtype.kind == "i" and np.any(b < 0):
+            raise KernelError(f"an int32 exponent is {b.min()}; it cannot be negative")
+        return a**b

@@ -1,0 +1,72 @@
+"""CAST and BITCAST: the same values, or the same bytes, in another type."""
+
+from typing import Any
+
+import numpy as np
+
+from lucilite.kernels.elementwise import ConversionKernel
+from lucilite.kernels.errors import KernelError
+from lucilite.kernels.fixed_point import saturate
+from lucilite.kernels.narrow_floats import NARROW_FLOATS, narrow, widen
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.registry import register
+from lucilite.kernels.type_groups import BOOL, FIXED_WIDTH
+from lucilite.models.element_type import Array, ElementType
+from lucilite.models.graph import Shape
+
+_WHOLE_BYTES = tuple(member for member in FIXED_WIDTH if not member.packed_bits)
+
+
+@register("CAST")
+class Cast(ConversionKernel):
+    """Ignores quantization. Integers wrap around, and complex numbers give their real part."""
+
+    types = FIXED_WIDTH
+    differences = ("It converts between every pair of these types.",)
+
+    def configure(self, x: Operand) -> Shape:
+        self.require_one_output(FIXED_WIDTH)
+        self.source = x.type
+        return x.shape
+
+    def execute(self, x: Array) -> Any:
+        x, target = widen(x, self.source), self.output.type
+        if x.dtype.kind == "c" and target.dtype.kind != "c":
+            x = x.real
+        if target is BOOL:
+            return x if self.source is BOOL else x != 0
+        if x.dtype.kind == "f" and target.dtype.kind in "iu" and target not in NARROW_FLOATS:
+            return _truncate(x, target)
+        return saturate(x, target) if target.packed_bits else narrow(x, target)
+
+
+def _truncate(x: Array, target: ElementType) -> Any:
+    """Round toward zero and saturate. NaN gives the highest value."""
+    low, high = target.limits
+    fits = x < float(high)
+    whole = np.where(fits, np.maximum(x, float(low)), 0).astype(target.dtype)
+    return np.where(fits, whole, target.dtype.type(high))
+
+
+@register("BITCAST")
+class Bitcast(ConversionKernel):
+    """A narrower type adds a last axis for the pieces, and a wider type uses it up."""
+
+    types = _WHOLE_BYTES
+    differences = ("Bytes other than 0 that become bool are stored as 1.",)
+
+    def configure(self, x: Operand) -> Shape:
+        self.require_one_output(_WHOLE_BYTES)
+        source, target = x.type.dtype.itemsize, self.output.type.dtype.itemsize
+        if source >= target:
+            return x.shape if source == target else (*x.shape, source // target)
+        if x.shape[-1:] != (target // source,):
+            raise KernelError(
+                f"the last axis of {x} must have size {target // source} "
+                f"to make one {self.output.type}"
+            )
+        return x.shape[:-1]
+
+    def execute(self, x: Array) -> Any:
+        raw, target = np.ravel(x).view(np.uint8), self.output.type
+        return (raw != 0 if target is BOOL else raw.view(target.dtype)).reshape(self.output.shape)

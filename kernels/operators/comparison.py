@@ -1,0 +1,60 @@
+"""The six comparisons."""
+
+from typing import Any
+
+import numpy as np
+
+from lucilite.kernels.elementwise import BinaryKernel, Rule, centred
+from lucilite.kernels.fixed_point import Multiplier
+from lucilite.kernels.narrow_floats import HALVES
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.registry import register
+from lucilite.kernels.type_groups import (
+    BOOL,
+    BYTES,
+    FLOAT32,
+    INT32,
+    INT64,
+    QUANTIZED,
+    STRING,
+    Types,
+)
+from lucilite.models.element_type import Array, ElementType
+
+_ORDERED: Types = (FLOAT32, *HALVES, *QUANTIZED, INT32, INT64)
+
+
+@register("LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL")
+class Comparison(BinaryKernel):
+    """Quantized values are compared as real numbers, rounded to multiples of 1/256."""
+
+    types = _ORDERED
+    rescaled_types = BYTES  # The reference orders int16 values as they are stored.
+    differences = (
+        "All six comparisons take all of these numeric types.",
+        "8-bit inputs without quantization are compared as plain integers.",
+        "Scales of 1 or more work; LiteRT aborts on them.",
+    )
+
+    def output_types(self) -> list[ElementType]:
+        return [BOOL]
+
+    def plain(self, a: Array, b: Array) -> Any:
+        return getattr(np, self.operator.name.lower())(a, b)
+
+    def quantized(self, a: Operand, b: Operand) -> Rule | None:
+        if a.quantization is None or a.type not in self.rescaled_types:
+            return None
+        real_a, real_b = _in_fixed_point(a), _in_fixed_point(b)
+        return lambda x, y: self.plain(real_a(x), real_b(y))
+
+
+@register("EQUAL", "NOT_EQUAL")
+class Equality(Comparison):
+    types = (*_ORDERED, BOOL, STRING)
+    rescaled_types = QUANTIZED
+
+
+def _in_fixed_point(operand: Operand) -> Rule:
+    scale, zero_point = Multiplier.of(operand.scale), operand.zero_point
+    return lambda x: scale(centred(x, zero_point) << 8)

@@ -1,0 +1,46 @@
+"""SELECT and SELECT_V2: each element from one of two inputs, by a condition."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from lucilite.kernels.elementwise import ElementwiseKernel, broadcast_shape
+from lucilite.kernels.errors import KernelError
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.registry import register
+from lucilite.kernels.type_groups import BOOL, MOVABLE
+from lucilite.models.element_type import Array
+from lucilite.models.graph import Shape
+
+
+@register("SELECT", "SELECT_V2")
+class Select(ElementwiseKernel):
+    """SELECT_V2 broadcasts. SELECT's condition is one value, one for each row, or one for each."""
+
+    types = MOVABLE
+    typed_input = 1
+    differences = ("It takes every type.",)
+
+    def configure(self, condition: Operand, x: Operand, y: Operand) -> Shape:
+        condition.require_type([BOOL], "condition")
+        y.require_type([x.type], "third input")
+        self.is_single = math.prod(each.size for each in (condition, x, y, self.output)) == 1
+        self.by_row = False
+        if self.is_single:  # Converters mix scalars and [1] here, so the file's shape stands.
+            return self.output.shape
+        if self.operator.name == "SELECT_V2":
+            return broadcast_shape(condition, x, y)
+        y.require_shape(x.shape, "third input")
+        if condition.shape not in ((), x.shape[:1], x.shape):
+            raise KernelError(
+                f"condition {condition} must be a scalar, or match {x} or its first axis"
+            )
+        self.by_row = 0 < condition.rank < x.rank
+        return x.shape
+
+    def execute(self, condition: Array, x: Array, y: Array) -> Any:
+        if self.by_row:
+            condition = np.expand_dims(condition, tuple(range(1, self.output.rank)))
+        chosen = np.where(condition, x, y)
+        return np.reshape(chosen, self.output.shape) if self.is_single else chosen

@@ -1,0 +1,115 @@
+"""The rectifiers that bend: ELU, GELU and HARD_SWISH."""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from lucilite.kernels import c_math
+from lucilite.kernels.elementwise import Rule, UnaryKernel
+from lucilite.kernels.errors import KernelError
+from lucilite.kernels.fixed_point import Multiplier, shift_right_rounding
+from lucilite.kernels.lookup_tables import RealFunction, Table
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.registry import register
+from lucilite.kernels.type_groups import BYTES, FLOAT16, FLOAT32, INT8, QUANTIZED
+from lucilite.models.element_type import Array
+
+
+@register("ELU")
+class Elu(UnaryKernel):
+    types = (FLOAT32, INT8)
+
+    def plain(self, x: Array) -> Any:
+        # exp(x) - 1 by way of tanh, which keeps its precision near zero and which backends have.
+        tanh_of_half = np.tanh(0.5 * x)
+        return np.where(x < 0, 2 * tanh_of_half / (1 - tanh_of_half), x)
+
+    def quantized(self, x: Operand) -> Rule:
+        return self.tabulate(lambda real: np.where(real < 0, c_math.expm1(real), real), x)
+
+
+@dataclass(frozen=True)
+class GeluOptions:
+    approximate: bool = False
+
+
+@register("GELU")
+class Gelu(UnaryKernel):
+    types = (FLOAT32, FLOAT16, *QUANTIZED)
+    differences = ("float16 is computed in float32 and rounded once, not after every step.",)
+    options: GeluOptions
+
+    def plain(self, x: Array) -> Any:
+        return self.gelu(x, np.tanh, _erfc)
+
+    def quantized(self, x: Operand) -> Rule:
+        return self.tabulate(lambda real: self.gelu(real, c_math.tanh, c_math.erfc), x)
+
+    def gelu(self, x: Array, tanh: RealFunction, erfc: RealFunction) -> Any:
+        if self.options.approximate:
+            return 0.5 * x * (1 + tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
+        return 0.5 * x * erfc(x * -math.sqrt(0.5))
+
+
+def _erfc(x: Array) -> Any:
+    """erfc, which NumPy lacks, as exp(-x**2) times a polynomial in t = 2 / (2 + |x|)."""
+    t = 2 / (2 + np.abs(x))
+    polynomial: Any = 0
+    for coefficient in _erfc_coefficients():
+        polynomial = (polynomial + coefficient) * t
+    tail = polynomial * np.exp(-x * x)
+    return np.where(x < 0, 2 - tail, tail)
+
+
+@cache
+def _erfc_coefficients() -> list[float]:
+    """Those of t**10 down to t, fitted as far as |x| = 10, where float32 loses the tail."""
+    t = 7 / 12 + 5 / 12 * np.cos(np.linspace(0, np.pi, 40))
+    scaled = [math.erfc(x) * math.exp(x * x) for x in 2 / t - 2]
+    return [float(coefficient) for coefficient in np.polyfit(t, scaled / t, 9)]
+
+
+@register("HARD_SWISH")
+class HardSwish(UnaryKernel):
+    """x times a gate that rises from 0 at -3 to 1 at 3. Bytes are worked out in 16 bits."""
+
+    types = (FLOAT32, *BYTES)
+
+    def plain(self, x: Array) -> Any:
+        return x * np.clip(x + 3, 0, 6) / 6
+
+    def quantized(self, x: Operand) -> Rule:
+        fine_scale = np.float32(x.scale) / 128
+        to_output = Multiplier.of(fine_scale / np.float32(self.output.scale))
+        to_gate = Multiplier.of(fine_scale / np.float32(3 / 32768))
+        if to_output.exponent > 0:
+            raise KernelError(
+                f"the input's scale is {x.scale} and the output's {self.output.scale}; "
+                "their ratio must be below 128"
+            )
+
+        def swish(stored: Array) -> Any:
+            fine = (stored.astype(np.int64) - x.zero_point) << 7
+            gate = (_scale_in_16_bits(fine, to_gate) + (1 << 15)) >> 1
+            product = gate * _times_short_mantissa(fine, to_output)
+            truncated = np.sign(product) * (np.abs(product) >> 15)
+            return shift_right_rounding(truncated, -to_output.exponent) + self.output.zero_point
+
+        return Table(swish, x.type)
+
+
+def _times_short_mantissa(x: Array, multiplier: Multiplier) -> Any:
+    mantissa = min((int(multiplier.mantissa) + (1 << 15)) >> 16, 32767)
+    return (x * mantissa + (1 << 14)) >> 15
+
+
+def _scale_in_16_bits(x: Array, multiplier: Multiplier) -> Any:
+    """The last bit of a left shift comes after the product, so that saturation is not undone."""
+    exponent = int(multiplier.exponent)
+    if exponent <= 0:
+        return shift_right_rounding(_times_short_mantissa(x, multiplier), -exponent)
+    shifted = np.clip(x << exponent - 1, -32768, 32767)
+    return np.clip(_times_short_mantissa(shifted, multiplier) << 1, -32768, 32767)

@@ -1,0 +1,150 @@
+"""The mathematical functions of one input."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from lucilite.kernels import c_math
+from lucilite.kernels.elementwise import Rule, UnaryKernel, centred
+from lucilite.kernels.errors import KernelError
+from lucilite.kernels.lookup_tables import Table
+from lucilite.kernels.narrow_floats import HALVES
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.registry import register
+from lucilite.kernels.type_groups import (
+    BOOL,
+    COMPLEX64,
+    COMPLEX128,
+    FLOAT32,
+    FLOAT64,
+    INT8,
+    INT16,
+    INT32,
+    INT64,
+)
+from lucilite.models.element_type import Array, ElementType
+
+_FUNCTIONS: dict[str, Callable[[Array], Any]] = {
+    "ABS": np.abs,
+    "CEIL": np.ceil,
+    "COMPLEX_ABS": np.abs,
+    "COS": np.cos,
+    "EXP": np.exp,
+    "FLOOR": np.floor,
+    "IMAG": np.imag,
+    "LOG": np.log,
+    "LOGICAL_NOT": np.logical_not,
+    "NEG": np.negative,
+    "REAL": np.real,
+    "ROUND": np.rint,
+    "RSQRT": lambda x: 1 / np.sqrt(x),
+    "SIGN": np.sign,
+    "SIN": np.sin,
+    "SQRT": np.sqrt,
+    "SQUARE": lambda x: x * x,
+}
+
+
+class Named(UnaryKernel):
+    def plain(self, x: Array) -> Any:
+        return _FUNCTIONS[self.operator.name](x)
+
+
+@register("CEIL", "FLOOR", "ROUND", "COS", "SIN", "SQUARE")
+class OfFloats(Named):
+    types = (FLOAT32, *HALVES)
+    differences = ("It takes both 16-bit floats, which LiteRT does only for FLOOR and ROUND.",)
+
+
+@register("NEG")
+class Negative(Named):
+    """Negates stored values, whatever their quantization."""
+
+    types = (FLOAT32, *HALVES, INT8, INT16, INT32, INT64)
+
+
+@register("SIGN")
+class Sign(Named):
+    types = (FLOAT32, FLOAT64, INT32)
+
+
+@register("LOGICAL_NOT")
+class Not(Named):
+    types = (BOOL,)
+
+
+@register("REAL", "IMAG", "COMPLEX_ABS")
+class OfComplex(Named):
+    types = (COMPLEX64, COMPLEX128)
+
+    def output_types(self) -> list[ElementType]:
+        return [FLOAT64 if super().output_types() == [COMPLEX128] else FLOAT32]
+
+
+@register("ABS")
+class Absolute(Named):
+    types = (FLOAT32, INT8, INT16, INT32)
+    differences = ("int8 without quantization is taken as plain integers.",)
+
+    def quantized(self, x: Operand) -> Rule | None:
+        if x.quantization is None:
+            return None
+        rescale, zero_point = self.rescaling(x), x.zero_point
+        return lambda stored: self.stored(rescale(np.abs(centred(stored, zero_point))))
+
+
+@register("EXP")
+class Exponential(Named):
+    types = (FLOAT32, INT8, INT16)
+    differences = ("Quantized results past 2**31 steps saturate; LiteRT leaves them undefined.",)
+
+    def quantized(self, x: Operand) -> Rule:
+        return self.tabulate(c_math.exp, x)
+
+
+@register("LOG")
+class Logarithm(Named):
+    types = (FLOAT32, INT8, INT16)
+
+    def quantized(self, x: Operand) -> Rule:
+        least = np.float32(self.output.scale) * (x.type.limits[0] - self.output.zero_point)
+        return self.tabulate(lambda real: np.where(real > 0, c_math.log(real), least), x)
+
+
+class Root(Named):
+    """A quantized result cannot be NaN, so a negative input is refused."""
+
+    types = (FLOAT32, INT8, INT16)
+
+    def quantized(self, x: Operand) -> Rule:
+        table, zero_point = self.table(x), x.zero_point
+
+        def checked(stored: Array) -> Any:
+            if np.any(stored < zero_point):
+                raise KernelError(f"{x} holds a negative value, which has no square root")
+            return table(stored)
+
+        return table if zero_point == x.type.limits[0] else checked
+
+    def table(self, x: Operand) -> Table:
+        raise NotImplementedError
+
+
+@register("SQRT")
+class SquareRoot(Root):
+    def table(self, x: Operand) -> Table:
+        def root(stored: Array) -> Any:
+            real = np.float32(x.scale) * np.maximum(stored - x.zero_point, 0).astype(np.float32)
+            return np.trunc(np.sqrt(real) / np.float32(self.output.scale)) + self.output.zero_point
+
+        return Table(root, x.type)
+
+
+@register("RSQRT")
+class InverseSquareRoot(Root):
+    types = (FLOAT32, INT16)
+
+    def table(self, x: Operand) -> Table:
+        most = 32767 * np.float32(self.output.scale)
+        return self.tabulate(lambda real: np.where(real > 0, self.plain(real), most), x)
