@@ -20,7 +20,10 @@ def round_away(x: Any) -> Any:
 
 def doubling_high_multiply(a: Any, b: Any) -> Any:
     """a * b / 2**31 with ties upward: the product of two Q0.31 numbers, as int64."""
-    return (np.multiply(a, b, dtype=np.int64) + (1 << 30)) >> 31
+    product = np.multiply(a, b, dtype=np.int64)
+    product += 1 << 30
+    product >>= 31
+    return product
 
 
 def shift_right_rounding(x: Any, bits: Any) -> Any:
@@ -32,7 +35,11 @@ def shift_right_rounding(x: Any, bits: Any) -> Any:
 @traceable
 def double_rounding(x: Array, mantissa: Array, right_shift: Array) -> Any:
     """x * mantissa / 2**(31 + right_shift) for int32 values, rounded after each of two steps."""
-    return shift_right_rounding(doubling_high_multiply(x, mantissa), right_shift).astype(np.int32)
+    high = doubling_high_multiply(x, mantissa).astype(np.int32)
+    # Rounding the size upward rounds ties away from zero, and needs only 32 bits.
+    shift = np.asarray(right_shift, np.uint32)
+    size = (np.abs(high).view(np.uint32) + (np.uint32(1) << shift >> 1)) >> shift
+    return size.view(np.int32) * np.sign(high)
 
 
 def saturate(x: Any, element_type: ElementType) -> Any:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.lib.stride_tricks import as_strided
 
 from lucilite.kernels.errors import KernelError
 from lucilite.models.element_type import Array
@@ -50,6 +50,15 @@ class WindowAxis:
         )
 
     @property
+    def padded(self) -> int:
+        return self.before + self.inputs + self.after
+
+    @property
+    def inside(self) -> slice:
+        """Where the inputs lie among the padded positions."""
+        return slice(self.before, self.before + self.inputs)
+
+    @property
     def is_padded(self) -> bool:
         return bool(self.before or self.after)
 
@@ -78,13 +87,15 @@ def window_axes(
 def windows(x: Array, axes: Sequence[WindowAxis], fill: Any = 0) -> Array:
     """A view of `x` [batch, *inputs, channels] as [batch, *outputs, *taps, channels]."""
     if any(axis.is_padded for axis in axes):
-        borders = [(0, 0), *((axis.before, axis.after) for axis in axes), (0, 0)]
-        x = np.pad(x, borders, constant_values=fill)
-    spatial: Any = tuple(range(1, len(axes) + 1))
-    view = sliding_window_view(x, tuple(axis.span for axis in axes), spatial)
-    positions = (slice(0, axis.outputs * axis.stride, axis.stride) for axis in axes)
-    spacings = (slice(None, None, axis.dilation) for axis in axes)
-    return np.moveaxis(view[:, *positions, :, *spacings], len(axes) + 1, -1)
+        x, inner = np.full((len(x), *(axis.padded for axis in axes), x.shape[-1]), fill, x.dtype), x
+        x[:, *(axis.inside for axis in axes)] = inner
+    batch, *spatial, channel = x.strides
+    if x.shape[1:-1] != tuple(axis.padded for axis in axes):  # as_strided checks nothing.
+        raise KernelError(f"its window was not made for an input of shape {list(x.shape)}")
+    shape = len(x), *(axis.outputs for axis in axes), *(axis.taps for axis in axes), x.shape[-1]
+    moves = [step * axis.stride for step, axis in zip(spatial, axes, strict=True)]
+    spacings = [step * axis.dilation for step, axis in zip(spatial, axes, strict=True)]
+    return as_strided(x, shape, (batch, *moves, *spacings, channel), writeable=False)
 
 
 def taps(x: Array, axes: Sequence[WindowAxis], fill: Any = 0) -> Iterator[Array]:

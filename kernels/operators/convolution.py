@@ -83,12 +83,13 @@ class Convolution(WeightedKernel):
     def sum_products(self, x: Array, weights: Array) -> Array:
         """Weights are [*taps, inputs, outputs] here."""
         patches, matrix = windows(x, self.axes), weights.reshape(-1, weights.shape[-1])
-        count = min(patches.size // _BAND_SIZE + 1, patches.shape[1])
+        height = max(_BAND_SIZE // patches[:, 0].size, 1)
+        bands = (patches[:, start : start + height] for start in range(0, patches.shape[1], height))
         sums = [
             (band.reshape(-1, len(matrix)) @ matrix).reshape(*band.shape[: self.rank - 1], -1)
-            for band in np.array_split(patches, count, 1)
+            for band in bands
         ]
-        return _joined(sums, 1)
+        return sums[0] if len(sums) == 1 else np.concatenate(sums, 1)
 
 
 @register("CONV_2D")
@@ -122,9 +123,10 @@ class Conv2D(Convolution):
 
     def sum_products(self, x: Array, weights: Array) -> Array:
         groups, sum_group = x.shape[3] // weights.shape[2], super().sum_products
-        return _joined(
-            list(map(sum_group, np.split(x, groups, 3), np.split(weights, groups, 3))), 3
-        )
+        if groups == 1:
+            return sum_group(x, weights)
+        parts = map(sum_group, np.split(x, groups, 3), np.split(weights, groups, 3))
+        return np.concatenate(list(parts), 3)
 
     def lower(self, x: Operand, weights: Operand, bias: Operand | None = None) -> list[Primitive]:
         numbers, groups = self.numbers.lowered(), x.shape[3] // weights.shape[3]
@@ -201,7 +203,3 @@ class Conv3D(Convolution):
 
 def _group(count: int, index: int, x: Array) -> Array:
     return np.split(x, count, -1)[index]
-
-
-def _joined(parts: list[Array], axis: int) -> Array:
-    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis)

@@ -51,7 +51,7 @@ class TransposedConvolution(WeightedKernel):
         return np.ascontiguousarray(np.moveaxis(weights, self.channel_axis, -1))
 
     def sum_products(self, x: Array, weights: Array) -> Array:
-        extents = (axis.before + axis.inputs + axis.after for axis in self.axes)
+        extents = (axis.padded for axis in self.axes)
         sums = np.zeros((len(x), *extents, weights.shape[-1]), x.dtype)
         pixels = x.reshape(-1, x.shape[-1])
         for tap in np.ndindex(weights.shape[:-2]):
@@ -60,7 +60,7 @@ class TransposedConvolution(WeightedKernel):
         return self._cropped(sums)
 
     def _cropped(self, padded: Array) -> Array:
-        return padded[:, *(slice(axis.before, axis.before + axis.inputs) for axis in self.axes)]
+        return padded[:, *(axis.inside for axis in self.axes)]
 
     def lower_planar(self, x: Operand) -> list[Primitive]:
         """Ordinary convolutions, whose channels are phases of the stride, then interleaved."""
