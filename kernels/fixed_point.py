@@ -83,6 +83,15 @@ class Multiplier:
         return double_rounding(x, self.mantissa, np.maximum(-self.exponent, 0))
 
 
+class UpwardMultiplier(Multiplier):
+    """Rule DU, of LiteRT's vector code: double rounding, with both ties upward."""
+
+    def __call__(self, x: Any) -> Any:
+        high = doubling_high_multiply(x << np.maximum(self.exponent, 0), self.mantissa)
+        shift = np.maximum(-self.exponent, 0).astype(np.int64)
+        return ((high + (1 << shift >> 1)) >> shift).astype(np.int32)
+
+
 class ShortMultiplier(Multiplier):
     """Rule R16, for int64 sums: a mantissa of 16 bits, and one rounding with ties upward."""
 

@@ -1,46 +1,106 @@
-"""Functions in 32-bit fixed point, with the reference's bits. Qm.n has n fractional bits."""
+"""Functions in fixed point, with the reference's bits. Qm.n has n fractional bits.
+
+Numbers are held in int64 arrays, but have the precision and the range of `bits` bits: 32 or 16.
+"""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from lucilite.kernels.fixed_point import doubling_high_multiply as multiply
 from lucilite.kernels.fixed_point import shift_right_rounding
 from lucilite.models.element_type import Array
 
-_ONE = 2**31 - 1  # As near to 1 as Q0.31 gets.
+
+@dataclass(frozen=True)
+class Word:
+    """Arithmetic on signed numbers of one width."""
+
+    bits: int
+
+    @property
+    def one(self) -> int:
+        """As near to 1 as a number without integer bits gets."""
+        return (1 << self.bits - 1) - 1
+
+    def constant(self, real: float, integer_bits: int = 0) -> int:
+        return round(math.ldexp(real, self.bits - 1 - integer_bits))
+
+    def multiply(self, a: Any, b: Any) -> Any:
+        """The product, with ties upward. Its integer bits are those of both factors together."""
+        return (np.multiply(a, b, dtype=np.int64) + (1 << self.bits - 2)) >> self.bits - 1
+
+    def saturate(self, x: Any) -> Any:
+        return np.clip(x, -self.one - 1, self.one)
 
 
-def _fixed(real: float, fractional_bits: int = 31) -> int:
-    return round(math.ldexp(real, fractional_bits))
+WORD16, WORD32 = Word(16), Word(32)
 
 
-def _saturated(x: Array) -> Any:
-    return np.clip(x, -(2**31), _ONE)
-
-
-def exp_of_negative(x: Array) -> Array:
-    """exp(x) in Q0.31, for x <= 0 in Q5.26: a polynomial for the last quarter, then its powers."""
-    quarter = 1 << 24
+def exp_of_negative(x: Array, integer_bits: int = 5, word: Word = WORD32) -> Array:
+    """exp(x) without integer bits, for x <= 0: a polynomial for the last quarter, then powers."""
+    multiply, quarter = word.multiply, word.constant(1 / 4, integer_bits)
     remainder = x % quarter - quarter
-    t = 32 * remainder + _fixed(1 / 8)  # The Taylor series is taken around -1/8.
+    t = (remainder << integer_bits) + word.constant(1 / 8)  # The series is taken around -1/8.
     t2 = multiply(t, t)
     t3, t4 = multiply(t2, t), multiply(t2, t2)
-    tail = shift_right_rounding(multiply(shift_right_rounding(t4, 2) + t3, _fixed(1 / 3)) + t2, 1)
-    centre = _fixed(math.exp(-1 / 8))
-    result = centre + multiply(centre, t + tail)
-    for power in range(-2, 5):
-        has_bit = (remainder - x) & (1 << 26 + power) != 0
-        result = np.where(has_bit, multiply(result, _fixed(math.exp(-(2**power)))), result)
-    return np.where(x == 0, _ONE, result)
+    twice_tail = multiply(shift_right_rounding(t4, 2) + t3, word.constant(1 / 3)) + t2
+    centre = word.constant(math.exp(-1 / 8))
+    result = word.saturate(centre + multiply(centre, t + shift_right_rounding(twice_tail, 1)))
+    for power in range(-2, integer_bits):
+        has_bit = (remainder - x) & (quarter << power + 2) != 0
+        result = np.where(has_bit, multiply(result, word.constant(math.exp(-(2**power)))), result)
+    return np.where(x == 0, word.one, result)
 
 
 def reciprocal(x: Array, integer_bits: int) -> tuple[Array, Array]:
     """(r, n) with 1/x = r / 2**n and r in Q0.31, for positive x with that many integer bits."""
     length = np.frexp(x)[1].astype(np.int64)
-    half = (x << 31) >> length  # x scaled into [1/2, 1).
-    estimate = _fixed(48 / 17, 29) + multiply(half, _fixed(-32 / 17, 29))
-    for _ in range(3):  # Newton's method, in Q2.29.
-        estimate = estimate + _saturated(4 * multiply(estimate, 2**29 - multiply(half, estimate)))
-    return _saturated(2 * estimate), length + integer_bits - 32
+    inverse = _inverse((x << 31) >> length, WORD32)
+    return WORD32.saturate(2 * inverse), length + integer_bits - 32
+
+
+def logistic(x: Array, integer_bits: int, word: Word = WORD32) -> Array:
+    """1 / (1 + exp(-x)), without integer bits."""
+    upper = word.saturate(2 * _two_over_one_plus_exp(-np.abs(x), integer_bits, word))
+    return np.select([x > 0, x < 0], [upper, word.one - upper], word.constant(1 / 2))
+
+
+def tanh(x: Array, integer_bits: int, word: Word = WORD32) -> Array:
+    """2 / (1 + exp(-2x)) - 1, without integer bits."""
+    quotient = _two_over_one_plus_exp(-np.abs(x), integer_bits + 1, word)
+    return np.asarray(np.sign(x) * word.saturate(4 * (quotient - word.constant(1, 2))))
+
+
+def inverse_square_root(x: Array) -> tuple[Array, Array]:
+    """(r, n) with 1/sqrt(x) = r / 2**n and r in Q0.31, for int32 values. Below 1 counts as 1."""
+    multiply, saturate = WORD32.multiply, WORD32.saturate
+    whole = np.maximum(x, 2).astype(np.int64)
+    pairs = (29 - np.frexp(whole)[1].astype(np.int64)) >> 1
+    scaled = (whole << 2 * (pairs + 1)) >> 2  # By a power of four, to 28 or 29 bits.
+    half = shift_right_rounding(scaled >> 1, 1)
+    estimate: Any = WORD32.constant(1, 3)
+    for _ in range(5):  # Newton's method, in Q3.28.
+        cube = saturate(64 * multiply(multiply(estimate, estimate), estimate))
+        estimate = saturate(
+            8 * (multiply(WORD32.constant(1.5, 3), estimate) - multiply(half, cube))
+        )
+    mantissa = multiply(estimate, WORD32.constant(math.sqrt(1 / 2))) << np.maximum(pairs - 11, 0)
+    return (
+        np.where(x > 1, mantissa, WORD32.one).astype(np.int32),
+        np.where(x > 1, np.maximum(11 - pairs, 0), 0).astype(np.int32),
+    )
+
+
+def _two_over_one_plus_exp(x: Array, integer_bits: int, word: Word) -> Any:
+    return _inverse((exp_of_negative(x, integer_bits, word) + word.one + 1) >> 1, word)
+
+
+def _inverse(x: Array, word: Word) -> Any:
+    """1/x with two integer bits, for x from 1/2 to 1, by Newton's method."""
+    estimate = word.constant(48 / 17, 2) + word.multiply(x, word.constant(-32 / 17, 2))
+    for _ in range(3):
+        error = word.constant(1, 2) - word.multiply(x, estimate)
+        estimate = estimate + word.saturate(4 * word.multiply(estimate, error))
+    return estimate
