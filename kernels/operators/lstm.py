@@ -1,0 +1,125 @@
+"""LSTM, for one step, for a sequence, and for a sequence in both directions."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from lucilite.kernels.errors import KernelError
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.recurrent.base import (
+    Cell,
+    Layer,
+    RecurrentKernel,
+    inputs_of_directions,
+    pad_inputs,
+)
+from lucilite.kernels.recurrent.basic_lstm import BasicLstm, basic_output_types
+from lucilite.kernels.recurrent.float_lstm import FloatLstm
+from lucilite.kernels.recurrent.integer_lstm import IntegerLstm
+from lucilite.kernels.recurrent.lstm_tensors import PARAMETER_COUNT, LstmOptions, LstmTensors
+from lucilite.kernels.recurrent.micro_lstm import MicroLstm
+from lucilite.kernels.registry import register
+from lucilite.kernels.type_groups import FLOAT32, INT8, INT16, UINT8
+from lucilite.models.element_type import ElementType
+
+_NO_ACTIVATION = "Activation NONE is the identity; LiteRT reads a stale buffer in its place."
+
+
+@dataclass(frozen=True)
+class StepOptions(LstmOptions):
+    kernel_type: Literal["FULL", "BASIC"] = "FULL"
+
+
+@dataclass(frozen=True)
+class SequenceOptions(LstmOptions):
+    time_major: bool = False
+
+
+@dataclass(frozen=True)
+class BidirectionalOptions(SequenceOptions):
+    merge_outputs: bool = False
+
+
+class OneWayLstm(RecurrentKernel):
+    def describe_layers(self, x: Operand, *others: Any) -> list[Layer]:
+        slots = pad_inputs(others, 20, 24)
+        parameters, rest = slots[:PARAMETER_COUNT], slots[PARAMETER_COUNT:]
+        tensors = LstmTensors([x], self.batch_of(x), parameters, states=rest[:2], norms=rest[2:])
+        is_real = x.type is FLOAT32
+        cell = FloatLstm(tensors, self.options) if is_real else self.integer_cell(tensors)
+        return [Layer(cell, [x], tensors.states)]
+
+    def integer_cell(self, tensors: LstmTensors) -> Cell:
+        tensors.x.require_type([FLOAT32, INT8])
+        if len(self.intermediates) != 5:
+            raise KernelError(f"it has {len(self.intermediates)} intermediates; int8 calls for 5")
+        return IntegerLstm(
+            tensors, self.options, self.intermediates, self.output, self.is_time_major
+        )
+
+
+@register("LSTM")
+class Lstm(OneWayLstm):
+    types = (FLOAT32, INT8, UINT8)
+    options: StepOptions
+    input_rank = 2
+    differences = (
+        _NO_ACTIVATION,
+        "The basic kernel updates only states that are variable tensors; LiteRT overwrites any.",
+    )
+
+    def output_types(self) -> list[ElementType]:
+        types = super().output_types()
+        return basic_output_types(types[0]) if self.options.kernel_type == "BASIC" else types
+
+    def configure(self, x: Operand, *others: Operand | None) -> Any:
+        is_basic = self.options.kernel_type == "BASIC"
+        self.basic = BasicLstm(x, others, self.outputs) if is_basic else None
+        return self.basic.output_shapes if self.basic else super().configure(x, *others)
+
+    def execute(self, *arrays: Any) -> Any:
+        return self.basic.execute(*arrays) if self.basic else super().execute(*arrays)
+
+
+@register("UNIDIRECTIONAL_SEQUENCE_LSTM")
+class SequenceLstm(OneWayLstm):
+    types = (FLOAT32, INT8, INT16)
+    options: SequenceOptions
+    differences = (_NO_ACTIVATION, "It takes int16, which LiteRT refuses, as TFLite Micro does.")
+
+    def integer_cell(self, tensors: LstmTensors) -> Cell:
+        if tensors.x.type is INT16 or (self.context.arithmetic == "micro" and tensors.is_plain):
+            return MicroLstm(tensors, self.options)
+        return super().integer_cell(tensors)
+
+
+@register("BIDIRECTIONAL_SEQUENCE_LSTM")
+class BidirectionalLstm(RecurrentKernel):
+    types = (FLOAT32,)
+    options: BidirectionalOptions
+    differences = (
+        _NO_ACTIVATION,
+        "The two directions may differ in size.",
+        "It merges the outputs of a batch-major batch, where LiteRT overruns its state.",
+    )
+
+    def output_types(self) -> list[ElementType]:
+        return [FLOAT32] * (1 if self.merges_outputs else 2)
+
+    def describe_layers(self, x: Operand, *others: Any) -> list[Layer]:
+        slots = pad_inputs(others, 48)
+        parameters = slots[:PARAMETER_COUNT], slots[PARAMETER_COUNT : 2 * PARAMETER_COUNT]
+        rest = slots[2 * PARAMETER_COUNT :]
+        states, auxiliary_weights = (rest[0:2], rest[2:4]), (rest[5:9], rest[9:13])
+        inputs = inputs_of_directions(x, rest[4], has_auxiliary_weights=any(rest[5:]))
+        layers = []
+        for way in (0, 1):
+            tensors = LstmTensors(
+                inputs[way],
+                self.batch_of(x),
+                parameters[way],
+                states[way],
+                auxiliary_weights=auxiliary_weights[way],
+            )
+            cell = FloatLstm(tensors, self.options)
+            layers.append(Layer(cell, inputs[way], tensors.states, is_backward=way == 1))
+        return layers

@@ -1,0 +1,1 @@
+"""What the recurrent operators share: the loop over time, and a cell for each number format."""

@@ -1,0 +1,55 @@
+"""The nonlinear functions of cells, in float and in 16-bit fixed point."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from lucilite.kernels import fixed_point_math
+from lucilite.kernels.activation import Activation
+from lucilite.kernels.fixed_point_math import WORD16
+from lucilite.kernels.lookup_tables import Table
+from lucilite.kernels.recurrent.weights import Function
+from lucilite.kernels.type_groups import INT16
+from lucilite.models.element_type import Array
+
+# A gate's sums are Q3.12, and its activation is Q0.15.
+GATE_INTEGER_BITS = 3
+GATE_SCALE = 2.0**-12
+
+
+def clamp(x: Array, low: float, high: float) -> Any:
+    """np.clip, at a fraction of its fixed cost, which is paid at every time step."""
+    return np.minimum(np.maximum(x, low), high)
+
+
+def clamp_to_int16(x: Array) -> Any:
+    return clamp(x, -(2**15), 2**15 - 1)
+
+
+def wide_product(a: Array, b: Array) -> Any:
+    return np.multiply(a, b, dtype=np.int32)
+
+
+def logistic(x: Array) -> Any:
+    return 1 / (1 + np.exp(-x))
+
+
+ACTIVATIONS: dict[Activation, Function] = {
+    "NONE": lambda x: x,
+    "RELU": lambda x: np.maximum(x, 0),
+    "RELU_N1_TO_1": lambda x: clamp(x, -1, 1),
+    "RELU6": lambda x: clamp(x, 0, 6),
+    "TANH": np.tanh,
+    "SIGN_BIT": lambda x: np.signbit(x).astype(np.float32),
+}
+
+
+@cache
+def fixed_logistic() -> Table:
+    return Table(lambda x: fixed_point_math.logistic(x, GATE_INTEGER_BITS, WORD16), INT16)
+
+
+@cache
+def fixed_tanh(integer_bits: int) -> Table:
+    return Table(lambda x: fixed_point_math.tanh(x, integer_bits, WORD16), INT16)

@@ -1,0 +1,153 @@
+"""The base of recurrent operators, which run one or two cells over a sequence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from lucilite.kernels.base import Kernel
+from lucilite.kernels.errors import KernelError
+from lucilite.kernels.operand import Operand
+from lucilite.models.element_type import Array, ElementType
+from lucilite.models.graph import Shape
+
+
+class Cell(Protocol):
+    """One time step of a network, for a whole batch."""
+
+    @property
+    def units(self) -> int:
+        """The size of a step's output."""
+
+    def drive(self, inputs: Sequence[Array]) -> Array:
+        """The part of every step that needs no state, for all the steps at once."""
+
+    def step(self, drive: Array, states: Sequence[Array]) -> Array:
+        """Give one step's output, and update the states, each [batch, size], in place."""
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A cell, and the tensors that it runs over."""
+
+    cell: Cell
+    inputs: Sequence[Operand]
+    states: Sequence[Operand]
+    is_backward: bool = False
+    passes: int = 1
+
+
+class RecurrentKernel(Kernel):
+    """A subclass checks its inputs and describes its layers; this class runs them."""
+
+    # 3 for a sequence, and 2 for a single step.
+    input_rank = 3
+
+    def describe_layers(self, x: Operand, *others: Any) -> list[Layer]:
+        raise NotImplementedError
+
+    @property
+    def is_time_major(self) -> bool:
+        return self.input_rank == 2 or self.options.time_major
+
+    @property
+    def merges_outputs(self) -> bool:
+        return getattr(self.options, "merge_outputs", False)
+
+    def batch_of(self, x: Operand) -> int:
+        return x.shape[-2] if self.is_time_major else x.shape[0]
+
+    def configure(self, x: Operand, *others: Operand | None) -> Any:
+        x.require_rank(self.input_rank)
+        self.layers = self.describe_layers(x, *others)
+        changing = {each for layer in self.layers for each in (*layer.inputs, *layer.states)}
+        weights = [each for each in others if each is not None and each not in changing]
+        self.has_constant_weights = all(each.value is not None for each in weights)
+        units = [layer.cell.units for layer in self.layers]
+        return [(*x.shape[:-1], size) for size in ([sum(units)] if self.merges_outputs else units)]
+
+    def execute(self, *arrays: Any) -> Any:
+        operands: Sequence[Any] = self.inputs
+        layers = self.layers
+        if not self.has_constant_weights:
+            operands = [
+                operand and replace(operand, value=array)
+                for operand, array in zip(operands, arrays, strict=True)
+            ]
+            layers = self.describe_layers(*operands)
+        values = dict(zip(operands, arrays, strict=True))
+        outputs = [self._run(layer, values) for layer in layers]
+        return [np.concatenate(outputs, -1)] if self.merges_outputs else outputs
+
+    def _run(self, layer: Layer, values: dict[Operand, Array]) -> Array:
+        inputs = [values[operand] for operand in layer.inputs]
+        output = np.empty((*inputs[0].shape[:-1], layer.cell.units), inputs[0].dtype)
+        drives = self._in_order(layer.cell.drive(inputs), layer)
+        states = [values[operand].reshape(drives.shape[1], -1) for operand in layer.states]
+        for _ in range(layer.passes):
+            for drive, step_output in zip(drives, self._in_order(output, layer), strict=True):
+                step_output[...] = layer.cell.step(drive, states)
+        return output
+
+    def _in_order(self, sequence: Array, layer: Layer) -> Array:
+        """A view whose first axis is time, as the layer goes through it."""
+        if self.input_rank == 2:
+            return sequence[None]
+        steps = sequence if self.is_time_major else sequence.swapaxes(0, 1)
+        return steps[::-1] if layer.is_backward else steps
+
+
+def require(
+    operand: Operand | None, role: str, types: Sequence[ElementType], shape: Shape
+) -> Operand:
+    """An input that must be there, with one of these types and this shape."""
+    operand = present(operand, role)
+    operand.require_type(types, role)
+    operand.require_shape(shape, role)
+    if operand.size == 0:
+        raise KernelError(f"{role} {operand} must not be empty")
+    return operand
+
+
+def present(operand: Operand | None, role: str, *ranks: int) -> Operand:
+    if operand is None:
+        raise KernelError(f"it has no {role}, which it requires")
+    if ranks:
+        operand.require_rank(*ranks, role=role)
+    return operand
+
+
+def require_state(
+    state: Operand | None, role: str, types: Sequence[ElementType], batch: int, size: int
+) -> Operand:
+    state = present(state, role)
+    state.require_type(types, role)
+    if not state.is_variable:
+        raise KernelError(f"{role} {state} must be a variable tensor, and no input of the model")
+    if state.size != batch * size:
+        raise KernelError(f"{role} {state} must hold {size} values for each of a batch of {batch}")
+    return state
+
+
+def pad_inputs(inputs: Sequence[Operand | None], *counts: int) -> list[Operand | None]:
+    """The inputs after the first, as many as in the operator's longest form."""
+    if len(inputs) + 1 not in counts:
+        accepted = " or ".join(map(str, counts))
+        raise KernelError(f"it has {len(inputs) + 1} inputs; it takes {accepted}")
+    return [*inputs, *[None] * (max(counts) - 1 - len(inputs))]
+
+
+def inputs_of_directions(
+    x: Operand, auxiliary: Operand | None, has_auxiliary_weights: bool
+) -> tuple[list[Operand], list[Operand]]:
+    """What the forward and the backward layer read.
+
+    An auxiliary input that has no weights of its own is the backward layer's only input.
+    """
+    if auxiliary is None and not has_auxiliary_weights:
+        return [x], [x]
+    auxiliary = present(auxiliary, "auxiliary input", x.rank)
+    auxiliary.require_type([x.type], "auxiliary input")
+    auxiliary.require_shape((*x.shape[:-1], auxiliary.shape[-1]), "auxiliary input")
+    return ([x, auxiliary], [x, auxiliary]) if has_auxiliary_weights else ([x], [auxiliary])

@@ -1,0 +1,220 @@
+"""LiteRT's LSTM cell for int8 inputs, whose gates and cell state are int16."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from lucilite.kernels.errors import KernelError
+from lucilite.kernels.fixed_point import (
+    Multiplier,
+    UpwardMultiplier,
+    double_rounding,
+    shift_right_rounding,
+)
+from lucilite.kernels.fixed_point_math import WORD16, inverse_square_root
+from lucilite.kernels.lookup_tables import power_of_two
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.recurrent.activations import (
+    GATE_INTEGER_BITS,
+    GATE_SCALE,
+    clamp,
+    clamp_to_int16,
+    fixed_logistic,
+    fixed_tanh,
+    wide_product,
+)
+from lucilite.kernels.recurrent.lstm_tensors import (
+    CELL,
+    FORGET,
+    INPUT,
+    OUTPUT,
+    LstmOptions,
+    LstmTensors,
+)
+from lucilite.kernels.recurrent.weights import (
+    Function,
+    integer_product,
+    per_row,
+    stacked,
+    values_of,
+)
+from lucilite.kernels.type_groups import INT8, INT16
+from lucilite.models.element_type import Array, ElementType
+
+_MOST_INTEGER_BITS = 6
+_VECTOR_WIDTH = 16  # LiteRT rounds peepholes differently in whole vectors and after them.
+_NORM_BITS = 10  # Layer normalization works with this many more fractional bits.
+
+
+class IntegerLstm:
+    """`intermediates` give the scales of the four gates' sums, then of the unprojected output."""
+
+    def __init__(
+        self,
+        tensors: LstmTensors,
+        options: LstmOptions,
+        intermediates: Sequence[Operand],
+        output: Operand,
+        is_time_major: bool,
+    ) -> None:
+        self.units, self.is_coupled = tensors.units, tensors.is_coupled
+        self.gates_shape = (-1, len(tensors.biases), tensors.cells)
+        *gates, unprojected = intermediates[self.is_coupled :]
+        scales = [gate.scale if tensors.norms else GATE_SCALE for gate in gates]
+        self.cell_bits = cell_integer_bits(tensors.cell_state)
+        self.cell_limits = limits(options.cell_clip, tensors.cell_state.scale, INT16)
+        self.logistic, self.tanh = fixed_logistic(), fixed_tanh(GATE_INTEGER_BITS)
+        self.cell_tanh = fixed_tanh(self.cell_bits)
+
+        biases = [] if tensors.norms else tensors.biases
+        self.from_input = scaled_product(tensors.x, tensors.input_weights[0], biases, scales)
+        self.from_state = scaled_product(
+            tensors.hidden_state, tensors.recurrent_weights, [], scales
+        )
+        self.norms = [
+            _layer_norm(*pair) for pair in zip(tensors.norms, tensors.biases, strict=False)
+        ]
+        self.peepholes = {
+            gate: _peephole(weights, self.cell_bits, scales[gate], self.units, is_time_major)
+            for gate, weights in tensors.peepholes.items()
+        }
+        self.to_unprojected = Multiplier.of(np.float32(2**-30 / unprojected.scale))
+        self.zero_point = unprojected.zero_point
+        self.project = tensors.projection and _projection(
+            tensors, tensors.projection, unprojected, limits(options.proj_clip, output.scale, INT8)
+        )
+
+    def drive(self, inputs: Sequence[Array]) -> Array:
+        return np.asarray(clamp_to_int16(self.from_input(inputs[0])))
+
+    def step(self, drive: Array, states: Sequence[Array]) -> Array:
+        hidden, cell = states
+        sums = clamp_to_int16(drive + self.from_state(hidden)).reshape(self.gates_shape)
+        forget = self.logistic(self._gate(FORGET, sums, cell))
+        admit = (
+            WORD16.one - forget if self.is_coupled else self.logistic(self._gate(INPUT, sums, cell))
+        )
+        candidate = self.tanh(self._gate(CELL, sums, cell))
+        update_cell(cell, forget, wide_product(admit, candidate), self.cell_bits, self.cell_limits)
+        gated = wide_product(self.logistic(self._gate(OUTPUT, sums, cell)), self.cell_tanh(cell))
+        output = self.to_unprojected(gated)
+        if self.project:
+            hidden[...] = self.project(output)
+        else:
+            hidden[...] = clamp(output + self.zero_point, *INT8.limits)
+        return hidden
+
+    def _gate(self, gate: int, all_sums: Array, cell: Array) -> Any:
+        sums = all_sums[:, gate]
+        if gate in self.peepholes:
+            sums = clamp_to_int16(sums + self.peepholes[gate](cell))
+        return self.norms[gate](sums) if self.norms else sums
+
+
+def update_cell(
+    cell: Array, forget: Array, admitted: Array, integer_bits: int, bounds: tuple[int, int]
+) -> None:
+    """`forget` is Q0.15, and `admitted` Q0.30."""
+    kept = shift_right_rounding(wide_product(forget, cell), 15)
+    cell[...] = clamp(kept + shift_right_rounding(admitted, 15 + integer_bits), *bounds)
+
+
+def cell_integer_bits(state: Operand) -> int:
+    power = power_of_two(state.scale)
+    if power is None or not 0 <= 15 + power <= _MOST_INTEGER_BITS:
+        raise KernelError(
+            f"cell state {state} has scale {state.scale:.9g}; accepted: a power of two from "
+            f"2**-15 to 2**{_MOST_INTEGER_BITS - 15}"
+        )
+    return 15 + power
+
+
+def limits(clip: float, scale: float, element_type: ElementType) -> tuple[int, int]:
+    """The bounds that a clip sets. One of less than a step means none."""
+    steps = int(min(np.float32(clip) / np.float32(scale), element_type.limits[1]))
+    return (-steps, steps) if steps else element_type.limits
+
+
+def float32_factor(first: float, second: float, result: float) -> np.float32:
+    """The factor from a product's scale to the result's, rounded to float32 at each step."""
+    return np.float32(first) * np.float32(second) / np.float32(result)
+
+
+def scaled_product(
+    x: Operand, weights: Sequence[Operand], biases: Sequence[Operand], scales: Sequence[float]
+) -> Function:
+    """x times each matrix, plus its bias if any, in steps of that matrix's entry in `scales`."""
+    product = integer_product(stacked(weights), x)
+    bias = stacked(biases) if biases else 0
+    pairs = zip(weights, scales, strict=True)
+    factors = [float32_factor(each.scale, x.scale, scale) for each, scale in pairs]
+    rescale = Multiplier.of(per_row(weights, factors))
+    return lambda values: rescale((product(values) + bias).astype(np.int32))
+
+
+def _projection(
+    tensors: LstmTensors, weights: Operand, unprojected: Operand, bounds: tuple[int, int]
+) -> Function:
+    state, biases = (
+        tensors.hidden_state,
+        [tensors.projection_bias] if tensors.projection_bias else [],
+    )
+    product = scaled_product(unprojected, [weights], biases, [state.scale])
+    zero_point, state_zero_point = unprojected.zero_point, state.zero_point
+
+    def project(x: Array) -> Any:
+        # LiteRT stores these values with their zero point negated, which moves where they saturate.
+        stored = clamp(x - zero_point, *INT8.limits)
+        return clamp(product(stored + 2 * zero_point) + state_zero_point, *bounds)
+
+    return project
+
+
+def _peephole(
+    weights: Operand, cell_bits: int, gate_scale: float, units: int, is_time_major: bool
+) -> Function:
+    if units > weights.size:
+        raise KernelError(
+            f"it has peepholes, {weights.size} cells and {units} outputs; an integer LSTM with "
+            "peepholes must have no more outputs than cells"
+        )
+    factor = np.float32(2.0 ** (cell_bits - 15) * weights.scale / gate_scale)
+    usual, upward = Multiplier.of(factor), UpwardMultiplier.of(factor)
+    row, in_vectors = values_of(weights)[:units], np.arange(units) < units - units % _VECTOR_WIDTH
+
+    def look(cell: Array) -> Any:
+        # LiteRT takes a row of the cell state to be as long as a row of the output. After a
+        # narrowing projection it therefore misses the end of what it steps through at once.
+        runs = cell.reshape(1, -1) if is_time_major else cell
+        seen = runs.shape[1] // weights.size * units
+        products = wide_product(runs[:, :seen].reshape(-1, units), row)
+        scaled = np.where(in_vectors, upward(products), usual(products))
+        looks = np.zeros(runs.shape, np.int32)
+        looks[:, :seen] = scaled.reshape(-1, seen)
+        return looks.reshape(cell.shape)
+
+    return look
+
+
+def _layer_norm(weights: Operand, bias: Operand) -> Function:
+    rescale = Multiplier.of(weights.scale / GATE_SCALE)
+    least_variance = max(1, int(np.float32(10000) * np.float32(weights.scale)))
+    factors, offsets, size = values_of(weights), values_of(bias), weights.size
+
+    def normalize(sums: Array) -> Any:
+        x = sums.astype(np.int64)
+        mean = _divide(x.sum(-1, keepdims=True) << _NORM_BITS, size)
+        mean_square = np.square(x).sum(-1, keepdims=True) * (4**_NORM_BITS // size)
+        variance = (mean_square - np.square(mean)) >> 2 * _NORM_BITS
+        mantissa, shift = inverse_square_root(np.where(variance < 1, least_variance, variance))
+        normalized = double_rounding((x << _NORM_BITS) - mean, mantissa, shift)
+        weighted = (normalized * factors + offsets).astype(np.int64)
+        return rescale(shift_right_rounding(weighted, _NORM_BITS).astype(np.int32))
+
+    return normalize
+
+
+def _divide(x: Array, divisor: int) -> Any:
+    """Toward zero."""
+    return np.sign(x) * (np.abs(x) // divisor)

@@ -1,0 +1,77 @@
+"""Products with weights. The gates' matrices are stacked, so that one product serves them all."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from lucilite.kernels.hybrid import quantize_rows
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.type_groups import BYTES, FLOAT32, UINT8
+from lucilite.models.element_type import Array
+
+Function = Callable[[Array], Any]
+
+# The types of weights that go with a float input.
+REAL_WEIGHTS = (FLOAT32, *BYTES)
+
+
+def values_of(weights: Operand) -> Array:
+    """Zeros stand in for weights that arrive at run time, so that a cell can be checked early."""
+    return np.zeros(weights.shape, weights.type.dtype) if weights.value is None else weights.value
+
+
+def stacked(weights: Sequence[Operand]) -> Array:
+    return np.concatenate([values_of(each) for each in weights])
+
+
+def real_values_of(weights: Operand) -> Array:
+    if weights.type is FLOAT32:
+        return values_of(weights)
+    return _signed(weights) * np.float32(weights.scale)
+
+
+def per_row(weights: Sequence[Operand], values: Any) -> Array:
+    """A value for each matrix, repeated for each of its rows."""
+    return np.repeat(values, [each.shape[0] for each in weights])
+
+
+def real_product(weights: Sequence[Operand], asymmetric: bool) -> Function:
+    """Float rows times the matrices, side by side. A vector stands for a diagonal matrix."""
+    if all(each.rank == 2 for each in weights):
+        if weights[0].type is FLOAT32:
+            columns = stacked(weights).T
+            return lambda x: (as_rows(x) @ columns).reshape(*x.shape[:-1], -1)
+        steps = np.concatenate([_signed(each) for each in weights]).astype(np.float32)
+        scales = per_row(weights, [np.float32(each.scale) for each in weights])
+        return lambda x: (
+            quantize_rows(as_rows(x), asymmetric).times(steps, scales).reshape(*x.shape[:-1], -1)
+        )
+    parts = [
+        values_of(each).__mul__ if each.rank == 1 else real_product([each], asymmetric)
+        for each in weights
+    ]
+    return lambda x: np.concatenate([part(x) for part in parts], -1)
+
+
+def integer_product(matrix: Array, x: Operand) -> Function:
+    """Rows of `x`, less their zero point, times a matrix [units, depth]: exact int64 sums."""
+    largest_sum = int(np.abs(matrix, dtype=np.int32).sum(1).max()) << 8 * x.type.dtype.itemsize
+    # Whole numbers sum exactly in a float type that is wide enough, and there BLAS is fast.
+    columns = matrix.T.astype(np.float32 if largest_sum <= 2**24 else np.float64)
+    zero_point = x.zero_point
+
+    def product(values: Array) -> Any:
+        sums = np.subtract(as_rows(values), zero_point, dtype=columns.dtype) @ columns
+        return sums.astype(np.int64).reshape(*values.shape[:-1], -1)
+
+    return product
+
+
+def as_rows(x: Array) -> Array:
+    return x.reshape(-1, x.shape[-1])
+
+
+def _signed(weights: Operand) -> Array:
+    """Old converters stored int8 weights under the type uint8."""
+    return values_of(weights).view(np.int8) if weights.type is UINT8 else values_of(weights)
