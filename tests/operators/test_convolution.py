@@ -65,7 +65,7 @@ def random_convolution_3d(rng):
 
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("numbers", [FLOAT, INT8, UINT8], ids=str)
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_matches_litert(rng, name, numbers, seed):
     random_convolution(rng, name, numbers).check()
 

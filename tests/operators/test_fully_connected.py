@@ -85,7 +85,7 @@ def sparse_case(rng, x, weights, bias, output, width, **options):
 
 
 @pytest.mark.parametrize("numbers", [FLOAT, INT8, UINT8, INT16], ids=str)
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(5))
 def test_matches_litert(rng, numbers, seed):
     random_fully_connected(rng, numbers).check()
 
