@@ -73,6 +73,13 @@ def traceable(function: Function) -> Function:
     return cast(Function, dispatch)
 
 
+def look_up(table: Any, index: Any) -> Any:
+    """table[index], clipped to the ends. `np.take` cannot be traced: it consults only the table."""
+    if isinstance(index, Tracer):
+        return index.recording.lookup(table, index)
+    return np.take(table, index, mode="clip")
+
+
 class Tracer(NDArrayOperatorsMixin):
     """Stands in for an array, and records what NumPy is asked to do with it."""
 
@@ -86,9 +93,11 @@ class Tracer(NDArrayOperatorsMixin):
         return self if wanted == self.dtype else self.recording.add("cast", wanted, [self])
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        dtype = options.pop("dtype", None)
         if method != "__call__" or options or ufunc.nout != 1:
             raise NotLowerableError
-        *operand_types, result_type = ufunc.resolve_dtypes((*map(_promotion_key, inputs), None))
+        keys = [np.dtype(dtype) if dtype else _promotion_key(value) for value in inputs]
+        *operand_types, result_type = ufunc.resolve_dtypes((*keys, None))
         keeps_range = ufunc in (np.minimum, np.maximum) or result_type.kind == "b"
         if result_type.name not in _LANE_TYPES and not keeps_range:
             raise NotLowerableError
@@ -104,8 +113,6 @@ class Tracer(NDArrayOperatorsMixin):
             lifted = [self.recording.lift(choice, dtype) for choice in choices]
             test = self.recording.lift(condition, np.dtype(bool))
             return self.recording.add("where", dtype, [test, *lifted])
-        if function is np.take and len(inputs) == 2 and options == {"mode": "clip"}:
-            return self.recording.lookup(*inputs)
         raise NotLowerableError
 
     def __array__(self, *_: Any, **__: Any) -> Any:

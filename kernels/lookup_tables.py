@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from lucilite.kernels.fixed_point import round_away, saturate
+from lucilite.kernels.formula import look_up
 from lucilite.models.element_type import Array, ElementType
 
 RealFunction = Callable[[Array], Array]
@@ -22,7 +23,7 @@ class Table:
         self._entries = saturate(function(every_value), element_type)
 
     def __call__(self, x: Any) -> Any:
-        return np.take(self._entries, x.astype(np.int32) - self._lowest, mode="clip")
+        return look_up(self._entries, x.astype(np.int32) - self._lowest)
 
 
 def real_table(
@@ -73,8 +74,8 @@ class InterpolatedTable:
         """The results for values in int16's range, as int16."""
         x = x.astype(np.int32)
         piece = (x >> 7) + 256
-        start = np.take(self._starts, piece, mode="clip")
-        slope = np.take(self._slopes, piece, mode="clip")
+        start = look_up(self._starts, piece)
+        slope = look_up(self._slopes, piece)
         return (start + ((slope * (x & 127) + 64) >> 7)).astype(np.int16)
 
 
