@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from lucilite.kernels.fixed_point import shift_right_rounding
+from lucilite.kernels.formula import traceable
 from lucilite.models.element_type import Array
 
 
@@ -38,6 +39,12 @@ class Word:
 WORD16, WORD32 = Word(16), Word(32)
 
 
+@traceable
+def bit_length(x: Array) -> Any:
+    """How many bits a whole number has, from its highest 1 down."""
+    return np.frexp(x)[1].astype(x.dtype)
+
+
 def exp_of_negative(x: Array, integer_bits: int = 5, word: Word = WORD32) -> Array:
     """exp(x) without integer bits, for x <= 0: a polynomial for the last quarter, then powers."""
     multiply, quarter = word.multiply, word.constant(1 / 4, integer_bits)
@@ -56,9 +63,29 @@ def exp_of_negative(x: Array, integer_bits: int = 5, word: Word = WORD32) -> Arr
 
 def reciprocal(x: Array, integer_bits: int) -> tuple[Array, Array]:
     """(r, n) with 1/x = r / 2**n and r in Q0.31, for positive x with that many integer bits."""
-    length = np.frexp(x)[1].astype(np.int64)
+    length = bit_length(x).astype(np.int64)
     inverse = _inverse((x << 31) >> length, WORD32)
     return WORD32.saturate(2 * inverse), length + integer_bits - 32
+
+
+def logarithm(x: Array, integer_bits: int) -> Any:
+    """log(x) in Q5.26, for x >= 1 with that many integer bits."""
+    constant, multiply, saturate = WORD32.constant, WORD32.multiply, WORD32.saturate
+    # x = 2**power * r / centre, with r within a factor 2**(1/4) of the centre.
+    centre, root_half, root4 = constant(2**-0.25), constant(2**-0.5), 2**0.25
+    length, reduced_length = bit_length(x), bit_length(multiply(x, root_half))
+    r = np.minimum(
+        saturate(2 * multiply(x << 31 - length, root_half)), saturate(x << 31 - reduced_length)
+    )
+    quarters = np.maximum(4 * length + 1, 4 * reduced_length + 3) + 4 * (integer_bits - 32)
+    # A rational function gives log(r / centre).
+    middle, q = (r + centre + 1) >> 1, 2 * (r - centre)
+    q2 = multiply(q, q)
+    numerator = multiply(q, r) + multiply(multiply(q, q2), constant(11 / 240 * root4))
+    series = constant(2 / root4 - root4) + q + multiply(q2, constant(root4 / 20))
+    denominator = 2**31 + multiply(middle, series) + multiply(q, constant(root4 / 4))
+    fraction = multiply(shift_right_rounding(numerator, 6), reciprocal(denominator, 1)[0])
+    return saturate(2 * (multiply(quarters << 23, constant(math.log(2))) + fraction))
 
 
 def logistic(x: Array, integer_bits: int, word: Word = WORD32) -> Array:
@@ -77,7 +104,7 @@ def inverse_square_root(x: Array) -> tuple[Array, Array]:
     """(r, n) with 1/sqrt(x) = r / 2**n and r in Q0.31, for int32 values. Below 1 counts as 1."""
     multiply, saturate = WORD32.multiply, WORD32.saturate
     whole = np.maximum(x, 2).astype(np.int64)
-    pairs = (29 - np.frexp(whole)[1].astype(np.int64)) >> 1
+    pairs = (29 - bit_length(whole)) >> 1
     scaled = (whole << 2 * (pairs + 1)) >> 2  # By a power of four, to 28 or 29 bits.
     half = shift_right_rounding(scaled >> 1, 1)
     estimate: Any = WORD32.constant(1, 3)

@@ -1,5 +1,6 @@
 """For operators that normalise each row, which is a run along the last axis."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
@@ -7,9 +8,9 @@ import numpy as np
 from lucilite.kernels.errors import KernelError
 from lucilite.kernels.formula import Formula
 from lucilite.kernels.operand import Operand
-from lucilite.kernels.primitives import Pool
+from lucilite.kernels.primitives import Elementwise, Pool
 from lucilite.kernels.window import WindowAxis
-from lucilite.models.element_type import Array
+from lucilite.models.element_type import Array, ElementType
 
 
 def require_rows(x: Operand) -> None:
@@ -32,8 +33,15 @@ def row_sums(x: Array) -> Any:
 
 
 def row_pool(x: Operand, reduction: Literal["max", "sum"]) -> Pool:
-    """Each float row's largest value or sum, in a new operand that broadcasts against `x`."""
+    """Each row's largest value or sum, in a new operand that broadcasts against `x`."""
     target = Operand(reduction, x.type, (*x.shape[:-1], 1))
     row = WindowAxis(x.shape[-1], 1, taps=x.shape[-1])
-    unchanged = Formula.trace(lambda result: result, np.float32)
+    wide = np.float32 if x.type.dtype.kind == "f" else np.int32
+    unchanged = Formula.trace(lambda result: result.astype(x.type.dtype), wide)
     return Pool(x, target, unchanged, WindowAxis(1, 1), row, 1, reduction=reduction)
+
+
+def mapped(function: Callable[..., Any], x: Operand, *others: Operand) -> Elementwise:
+    """An elementwise function's results, in a new operand of the shape of `x`."""
+    formula = Formula.trace(function, x, *others)
+    return Elementwise(Operand("mapped", ElementType.of(formula.steps[-1].dtype), x.shape), formula)

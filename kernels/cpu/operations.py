@@ -24,6 +24,12 @@ def _shift_right(x: Value, bits: Value) -> Value:
     return x >> bits.intrinsic("umin", x.type.bits - 1)
 
 
+def _bit_length(x: Value) -> Value:
+    zero_is_undefined = x.function.constant(Type("i1"), 0)
+    leading_zeros = x.function.call(f"llvm.ctlz.{x.type.suffix}", x.type, x, zero_is_undefined)
+    return x.like(x.type.bits) - leading_zeros
+
+
 def _sign(x: Value) -> Value:
     return (x > 0).choose(x.like(1), (x < 0).choose(x.like(-1), x))
 
@@ -57,6 +63,7 @@ _FOR_INTEGERS: dict[str, Operation] = _FOR_NUMBERS | {
     "absolute": lambda x: x.at_least(-x),
     "left_shift": _shift_left,
     "right_shift": _shift_right,
+    "bit_length": _bit_length,
     **_BITWISE,
 }
 _BY_ARGUMENT_TYPE: dict[str, dict[str, Operation]] = {

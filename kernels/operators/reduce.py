@@ -88,6 +88,7 @@ class Sum(Reduction):
     """Quantized values add up in int32, and are rescaled once."""
 
     combine = np.add
+    differences = ("8-bit and 16-bit inputs need a scale; without one, LiteRT's is undefined.",)
 
     def prepare(self, x: Operand) -> None:
         self.is_quantized = x.type in QUANTIZED

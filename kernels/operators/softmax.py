@@ -11,18 +11,18 @@ from lucilite.kernels.base import Kernel
 from lucilite.kernels.errors import KernelError, NotLowerableError
 from lucilite.kernels.fixed_point import (
     Multiplier,
+    double_rounding,
     doubling_high_multiply,
     saturate,
     shift_right_rounding,
 )
-from lucilite.kernels.fixed_point_log import bit_length, logarithm
-from lucilite.kernels.fixed_point_math import exp_of_negative, reciprocal
-from lucilite.kernels.formula import Formula
+from lucilite.kernels.fixed_point_math import bit_length, exp_of_negative, logarithm, reciprocal
+from lucilite.kernels.formula import Formula, look_up
 from lucilite.kernels.lookup_tables import InterpolatedTable
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives import Elementwise, Primitive
 from lucilite.kernels.registry import register
-from lucilite.kernels.rows import require_fixed_output, require_rows, row_pool, row_sums
+from lucilite.kernels.rows import mapped, require_fixed_output, require_rows, row_pool, row_sums
 from lucilite.kernels.type_groups import BYTES, FLOAT16, FLOAT32, INT8, INT16, QUANTIZED
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
@@ -64,30 +64,42 @@ class Softmax(Kernel):
         if x.dtype.kind == "f":
             weights = self._weights(x.astype(np.float32, copy=False), largest)
             return (weights.astype(x.dtype, copy=False) / row_sums(weights)).astype(x.dtype)
-        distances = largest.astype(np.int32) - x
-        return self._of_int16(distances) if x.dtype == np.int16 else self._of_bytes(distances)
+        if x.dtype == np.int16:
+            return self._of_int16(_distances(x, largest))
+        total = self.exponentials.summands(x, largest).sum(-1, np.int64, keepdims=True)
+        return self._byte_shares(x, largest, _inverse(total), _whole_bits(total))
 
     def lower(self, x: Operand) -> list[Primitive]:
-        if x.type is not FLOAT32:
-            raise NotLowerableError
+        if x.type is FLOAT32:
+            return self._lower_floats(x)
+        if x.type in BYTES and x.shape[-1] < 2**_SUM_INTEGER_BITS:
+            return self._lower_bytes(x)
+        raise NotLowerableError
+
+    def _lower_floats(self, x: Operand) -> list[Primitive]:
         largest = row_pool(x, "max")
-        weights = Operand("weights", FLOAT32, x.shape)
-        total = row_pool(weights, "sum")
-        return [
-            largest,
-            Elementwise(weights, Formula.trace(self._weights, x, largest.target)),
-            total,
-            Elementwise(self.output, Formula.trace(np.divide, weights, total.target)),
-        ]
+        weights = mapped(self._weights, x, largest.target)
+        total = row_pool(weights.target, "sum")
+        shares = Formula.trace(np.divide, weights.target, total.target)
+        return [largest, weights, total, Elementwise(self.output, shares)]
+
+    def _lower_bytes(self, x: Operand) -> list[Primitive]:
+        largest = row_pool(x, "max")
+        summands = mapped(self.exponentials.summands, x, largest.target)
+        total = row_pool(summands.target, "sum")
+        inverse, whole_bits = mapped(_inverse, total.target), mapped(_whole_bits, total.target)
+        shares = Formula.trace(
+            self._byte_shares, x, largest.target, inverse.target, whole_bits.target
+        )
+        return [largest, summands, total, inverse, whole_bits, Elementwise(self.output, shares)]
 
     def _weights(self, x: Any, largest: Any) -> Any:
         return np.exp((x - largest) * self.options.beta)
 
-    def _of_bytes(self, distances: Array) -> Any:
-        inverse, whole_bits = reciprocal(self.exponentials.total(distances), _SUM_INTEGER_BITS)
-        weights = self.exponentials.values[distances]
-        shift = whole_bits + 31 - 8 * self.output.type.dtype.itemsize
-        shares = shift_right_rounding(doubling_high_multiply(inverse, weights), shift)
+    def _byte_shares(self, x: Any, largest: Any, inverse: Any, whole_bits: Any) -> Any:
+        weights = look_up(self.exponentials.values, _distances(x, largest))
+        shift = whole_bits + (31 - 8 * self.output.type.dtype.itemsize)
+        shares = np.where(shift > 31, 0, double_rounding(weights, inverse, np.minimum(shift, 31)))
         return saturate(shares + self.output.type.limits[0], self.output.type)
 
     def _of_int16(self, distances: Array) -> Any:
@@ -105,6 +117,7 @@ class LogSoftmax(Kernel):
     """x less the logarithm of the sum of exp(x)."""
 
     types = (FLOAT32, *BYTES)
+    differences = ("8-bit rows whose exponentials sum to 4096 or more do not overflow.",)
 
     def configure(self, x: Operand) -> Shape:
         require_rows(x)
@@ -118,13 +131,27 @@ class LogSoftmax(Kernel):
         if x.dtype.kind == "f":
             shifted = x - largest
             return shifted - np.log(row_sums(np.exp(shifted)))
-        distances, table = largest.astype(np.int32) - x, self.exponentials
-        log_total = logarithm(table.total(distances), _SUM_INTEGER_BITS)
+        distances, table = _distances(x, largest), self.exponentials
+        total = table.summands(x, largest).sum(-1, np.int64, keepdims=True)
+        log_total = logarithm(total, _SUM_INTEGER_BITS)
         sixteenths = shift_right_rounding(table.arguments[distances] - log_total, 26 - 4)
         # Beyond this distance, that difference would leave Q5.26.
         reach = np.minimum(table.radius + 1, -table.to_steps(log_total - 2**31))
         lowest, highest = self.output.type.limits
         return saturate(np.where(distances < reach, sixteenths + highest, lowest), self.output.type)
+
+
+def _distances(x: Any, largest: Any) -> Any:
+    return largest.astype(np.int32) - x
+
+
+def _inverse(total: Any) -> Any:
+    """1 / total in Q0.31, short of a shift by its whole bits."""
+    return reciprocal(total.astype(np.int64), _SUM_INTEGER_BITS)[0].astype(np.int32)
+
+
+def _whole_bits(total: Any) -> Any:
+    return bit_length(total).astype(np.int32) + (_SUM_INTEGER_BITS - 32)
 
 
 class _Exponentials:
@@ -143,11 +170,13 @@ class _Exponentials:
         distances = np.arange(256, dtype=np.int64)
         counted = distances <= self.radius
         self.arguments = doubling_high_multiply(-distances * counted << exponent, mantissa)
-        self.values = np.where(counted, exp_of_negative(self.arguments), 0)
-        self._summands = shift_right_rounding(self.values, _SUM_INTEGER_BITS)
+        self.values = np.where(counted, exp_of_negative(self.arguments), 0).astype(np.int32)
+        coarse = shift_right_rounding(self.values.astype(np.int64), _SUM_INTEGER_BITS)
+        self._summands = coarse.astype(np.int32)
 
-    def total(self, distances: Array) -> Any:
-        return self._summands[distances].sum(-1, keepdims=True)
+    def summands(self, x: Any, largest: Any) -> Any:
+        """The exponentials in Q12.19, where they can be added up."""
+        return look_up(self._summands, _distances(x, largest))
 
 
 @functools.cache

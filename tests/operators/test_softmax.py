@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from lucilite import OperatorError
-from tests.support.cases import Fed, Output, one_operator, random_input
+from tests.support.cases import BACKENDS, Fed, Output, one_operator, random_input
 
 OUTPUTS = {
     "float32": Output("float32"),
@@ -68,3 +68,10 @@ def test_int8_matches_micro(rng):
     for output in ("int8", "int16"):
         x = random_input(rng, (200, 10), "int8")
         one_operator("SOFTMAX", x, outputs=OUTPUTS[output]).check_micro()
+
+
+@pytest.mark.skipif("cpu" not in BACKENDS, reason="llvmlite is not installed")
+@pytest.mark.parametrize("dtype", ["float32", "int8", "uint8"])
+def test_it_runs_as_native_code(rng, dtype):
+    case = one_operator("SOFTMAX", random_input(rng, (3, 12), dtype), outputs=OUTPUTS[dtype])
+    assert case.placements() == ["cpu"]

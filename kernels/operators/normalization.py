@@ -1,0 +1,97 @@
+"""L2_NORMALIZATION and LOCAL_RESPONSE_NORMALIZATION, along the last axis."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from lucilite.kernels.base import Kernel
+from lucilite.kernels.elementwise import centred
+from lucilite.kernels.errors import NotLowerableError
+from lucilite.kernels.fixed_point import Multiplier, double_rounding, saturate
+from lucilite.kernels.fixed_point_math import inverse_square_root
+from lucilite.kernels.formula import Formula
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.primitives import Elementwise, Primitive
+from lucilite.kernels.registry import register
+from lucilite.kernels.rows import mapped, require_fixed_output, require_rows, row_pool, row_sums
+from lucilite.kernels.type_groups import BYTES, FLOAT32, UINT8
+from lucilite.models.element_type import Array
+from lucilite.models.graph import Shape
+
+_LEAST_NORM = 1e-6
+
+
+@dataclass(frozen=True)
+class L2NormOptions:
+    fused_activation_function: Literal["NONE"] = "NONE"
+
+
+@register("L2_NORMALIZATION")
+class L2Normalization(Kernel):
+    """Each row over its length."""
+
+    types = (FLOAT32, *BYTES)
+    options: L2NormOptions
+
+    def configure(self, x: Operand) -> Shape:
+        require_rows(x)
+        self.zero_point = x.zero_point
+        if x.type in BYTES:
+            require_fixed_output(self.output, 128, 128 if x.type is UINT8 else 0)
+        return x.shape
+
+    def execute(self, x: Array) -> Any:
+        if x.dtype.kind == "f":
+            return _normalised(x, row_sums(x * x))
+        x = centred(x, self.zero_point)
+        mantissa, shift = inverse_square_root((x * x).sum(-1, np.int64, keepdims=True))
+        if self.output.type is UINT8:
+            return saturate(double_rounding(128 * x, mantissa, shift) + 128, UINT8)
+        return saturate(Multiplier(mantissa, 7 - shift)(x), self.output.type)
+
+    def lower(self, x: Operand) -> list[Primitive]:
+        if x.type is not FLOAT32:
+            raise NotLowerableError
+        squares = mapped(np.square, x)
+        total = row_pool(squares.target, "sum")
+        return [
+            squares,
+            total,
+            Elementwise(self.output, Formula.trace(_normalised, x, total.target)),
+        ]
+
+
+def _normalised(x: Any, sum_of_squares: Any) -> Any:
+    return x / np.maximum(np.sqrt(sum_of_squares), _LEAST_NORM)
+
+
+@dataclass(frozen=True)
+class LocalResponseOptions:
+    radius: int = 0
+    bias: float = 0.0
+    alpha: float = 0.0
+    beta: float = 0.0
+
+
+@register("LOCAL_RESPONSE_NORMALIZATION")
+class LocalResponseNormalization(Kernel):
+    """x / (bias + alpha * the sum of the squares of nearby channels) ** beta."""
+
+    types = (FLOAT32,)
+    differences = (
+        "As in LiteRT's reference kernel, the window leaves out channel c + radius; "
+        "its default kernel and TensorFlow include it.",
+    )
+    options: LocalResponseOptions
+
+    def configure(self, x: Operand) -> Shape:
+        x.require_rank(4)
+        return x.shape
+
+    def execute(self, x: Array) -> Any:
+        options, channels = self.options, x.shape[-1]
+        radius = min(max(options.radius, 0), channels)
+        squares = np.pad(x * x, [(0, 0)] * 3 + [(radius, radius)])
+        nearby = (squares[..., tap : tap + channels] for tap in range(2 * radius))
+        return x * (options.bias + options.alpha * sum(nearby, np.float32(0))) ** -options.beta
