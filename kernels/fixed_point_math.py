@@ -91,7 +91,7 @@ def logarithm(x: Array, integer_bits: int) -> Any:
 def logistic(x: Array, integer_bits: int, word: Word = WORD32) -> Array:
     """1 / (1 + exp(-x)), without integer bits."""
     upper = word.saturate(2 * _two_over_one_plus_exp(-np.abs(x), integer_bits, word))
-    return np.select([x > 0, x < 0], [upper, word.one - upper], word.constant(1 / 2))
+    return np.where(x == 0, word.constant(1 / 2), np.where(x > 0, upper, word.one - upper))
 
 
 def tanh(x: Array, integer_bits: int, word: Word = WORD32) -> Array:

@@ -17,11 +17,15 @@ from lucilite.kernels.recurrent.float_lstm import FloatLstm
 from lucilite.kernels.recurrent.integer_lstm import IntegerLstm
 from lucilite.kernels.recurrent.lstm_tensors import PARAMETER_COUNT, LstmOptions, LstmTensors
 from lucilite.kernels.recurrent.micro_lstm import MicroLstm
+from lucilite.kernels.recurrent.narrow_lstm import NarrowLstm
 from lucilite.kernels.registry import register
 from lucilite.kernels.type_groups import FLOAT32, INT8, INT16, UINT8
 from lucilite.models.element_type import ElementType
 
 _NO_ACTIVATION = "Activation NONE is the identity; LiteRT reads a stale buffer in its place."
+_WIDE_PEEPHOLES = (
+    "It refuses int8 peepholes with more outputs than cells, where LiteRT reads out of bounds."
+)
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,6 @@ class OneWayLstm(RecurrentKernel):
         return [Layer(cell, [x], tensors.states)]
 
     def integer_cell(self, tensors: LstmTensors) -> Cell:
-        tensors.x.require_type([FLOAT32, INT8])
         if len(self.intermediates) != 5:
             raise KernelError(f"it has {len(self.intermediates)} intermediates; int8 calls for 5")
         return IntegerLstm(
@@ -64,12 +67,20 @@ class Lstm(OneWayLstm):
     input_rank = 2
     differences = (
         _NO_ACTIVATION,
+        _WIDE_PEEPHOLES,
         "The basic kernel updates only states that are variable tensors; LiteRT overwrites any.",
     )
 
     def output_types(self) -> list[ElementType]:
         types = super().output_types()
         return basic_output_types(types[0]) if self.options.kernel_type == "BASIC" else types
+
+    def integer_cell(self, tensors: LstmTensors) -> Cell:
+        if tensors.x.type is UINT8:
+            raise KernelError(f"input {tensors.x} is for the basic kernel, but kernel_type is FULL")
+        if len(self.intermediates) == 12:
+            return NarrowLstm(tensors, self.options, self.intermediates, self.output)
+        return super().integer_cell(tensors)
 
     def configure(self, x: Operand, *others: Operand | None) -> Any:
         is_basic = self.options.kernel_type == "BASIC"
@@ -84,7 +95,11 @@ class Lstm(OneWayLstm):
 class SequenceLstm(OneWayLstm):
     types = (FLOAT32, INT8, INT16)
     options: SequenceOptions
-    differences = (_NO_ACTIVATION, "It takes int16, which LiteRT refuses, as TFLite Micro does.")
+    differences = (
+        _NO_ACTIVATION,
+        _WIDE_PEEPHOLES,
+        "It takes int16, which LiteRT refuses, as TFLite Micro does.",
+    )
 
     def integer_cell(self, tensors: LstmTensors) -> Cell:
         if tensors.x.type is INT16 or (self.context.arithmetic == "micro" and tensors.is_plain):

@@ -16,6 +16,7 @@ from lucilite.models.element_type import Array
 # A gate's sums are Q3.12, and its activation is Q0.15.
 GATE_INTEGER_BITS = 3
 GATE_SCALE = 2.0**-12
+ACTIVATION_SCALE = 2.0**-15
 
 
 def clamp(x: Array, low: float, high: float) -> Any:

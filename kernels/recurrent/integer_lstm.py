@@ -132,13 +132,8 @@ def cell_integer_bits(state: Operand) -> int:
 
 def limits(clip: float, scale: float, element_type: ElementType) -> tuple[int, int]:
     """The bounds that a clip sets. One of less than a step means none."""
-    steps = int(min(np.float32(clip) / np.float32(scale), element_type.limits[1]))
+    steps = int(min(float(np.float32(clip) / np.float32(scale)), element_type.limits[1]))
     return (-steps, steps) if steps else element_type.limits
-
-
-def float32_factor(first: float, second: float, result: float) -> np.float32:
-    """The factor from a product's scale to the result's, rounded to float32 at each step."""
-    return np.float32(first) * np.float32(second) / np.float32(result)
 
 
 def scaled_product(
@@ -148,7 +143,8 @@ def scaled_product(
     product = integer_product(stacked(weights), x)
     bias = stacked(biases) if biases else 0
     pairs = zip(weights, scales, strict=True)
-    factors = [float32_factor(each.scale, x.scale, scale) for each, scale in pairs]
+    # Unlike other operators' factors, these are rounded to float32 at each step.
+    factors = [np.float32(each.scale * x.scale) / np.float32(scale) for each, scale in pairs]
     rescale = Multiplier.of(per_row(weights, factors))
     return lambda values: rescale((product(values) + bias).astype(np.int32))
 

@@ -9,14 +9,18 @@ from lucilite.kernels.errors import KernelError
 from lucilite.kernels.fixed_point import Multiplier, ShortMultiplier
 from lucilite.kernels.lookup_tables import logistic_int16, tanh_int16
 from lucilite.kernels.operand import Operand
-from lucilite.kernels.recurrent.activations import GATE_SCALE, clamp, clamp_to_int16, wide_product
+from lucilite.kernels.recurrent.activations import (
+    ACTIVATION_SCALE,
+    GATE_SCALE,
+    clamp,
+    clamp_to_int16,
+    wide_product,
+)
 from lucilite.kernels.recurrent.integer_lstm import limits
 from lucilite.kernels.recurrent.lstm_tensors import LstmOptions, LstmTensors
 from lucilite.kernels.recurrent.weights import Function, integer_product, per_row, stacked
 from lucilite.kernels.type_groups import INT8, INT16
 from lucilite.models.element_type import Array
-
-_ACTIVATION_SCALE = 2.0**-15
 
 
 class MicroLstm:
@@ -32,9 +36,9 @@ class MicroLstm:
         self.from_state = _gate_sums(hidden, tensors.recurrent_weights, 0)
         self.logistic, self.tanh = logistic_int16(GATE_SCALE), tanh_int16(GATE_SCALE)
         self.cell_tanh = tanh_int16(2.0 ** round(math.log2(cell.scale)))
-        self.keep = Multiplier.of(_ACTIVATION_SCALE)
-        self.admit = Multiplier.of(_ACTIVATION_SCALE**2 / cell.scale)
-        self.emit = Multiplier.of(_ACTIVATION_SCALE**2 / hidden.scale)
+        self.keep = Multiplier.of(ACTIVATION_SCALE)
+        self.admit = Multiplier.of(ACTIVATION_SCALE**2 / cell.scale)
+        self.emit = Multiplier.of(ACTIVATION_SCALE**2 / hidden.scale)
         self.cell_limits = limits(options.cell_clip, cell.scale, INT16)
         self.zero_point, self.output_limits = hidden.zero_point, hidden.type.limits
 

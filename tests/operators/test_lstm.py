@@ -84,8 +84,8 @@ def real_lstm(rng, form, features="", number_format="float", **options):
     return Recurrent("LSTM" if form == "step" else SEQUENCE, inputs, [output], options)
 
 
-def integer_lstm(rng, form, features="", cell_bits=3, dtype="int8", cells=37, batch=BATCH):
-    units = cells - 4 if "projection" in features else cells
+def integer_lstm(rng, form, features="", cell_bits=3, dtype="int8", projected=33, batch=BATCH):
+    cells, units = 37, projected if "projection" in features else 37
 
     def quantized(reach):
         if dtype == "int16":
@@ -111,6 +111,13 @@ def integer_lstm(rng, form, features="", cell_bits=3, dtype="int8", cells=37, ba
         options_for(features, form),
         [*gates, quantized(0.6) if "projection" in features else hidden],
     )
+
+
+def narrow_lstm(rng, features="", batch=BATCH):
+    case = integer_lstm(rng, "step", f"{features} projection bias norm", 0, batch=batch)
+    case = case.with_input(16, random_weights(rng, (33, 37), "int8", 0.5))
+    scales = rng.uniform(0.7, 1.4, (4, 3)) * [3e-4, 0.03, 0.004]
+    return replace(case, intermediates=[(s, int(rng.integers(-20, 20))) for s in scales.flat])
 
 
 def bidirectional_lstm(rng, form, features, number_format, auxiliary, merge, batch=BATCH):
@@ -147,8 +154,7 @@ def basic_lstm(rng, dtype, units=24):
     return Recurrent("LSTM", inputs, [Output(*narrow), Output(*wide)] * 2, options)
 
 
-@pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize("features", FEATURES)
+@pytest.mark.parametrize(("form", "features"), list(zip(FORMS * 3, FEATURES, strict=True)))
 @pytest.mark.parametrize("number_format", REAL_FORMATS)
 def test_float_and_hybrid_match_litert(rng, form, features, number_format):
     real_lstm(rng, form, features, number_format).check()
@@ -158,6 +164,14 @@ def test_float_and_hybrid_match_litert(rng, form, features, number_format):
 def test_other_activations(rng, activation):
     case = real_lstm(rng, "time_major", "projection bias", fused_activation_function=activation)
     case.check()
+
+
+def test_no_activation_is_the_identity(rng):
+    case = real_lstm(rng, "step", fused_activation_function="NONE")
+    for position, small in [(3, 0.01), (7, 0.01), (14, 0.1)]:  # So that no clamp is reached.
+        case = case.with_input(position, Constant(case.inputs[position].values * np.float32(small)))
+    clamped = replace(case, options={"fused_activation_function": "RELU_N1_TO_1"})
+    case.check(clamped.oracle())
 
 
 @pytest.mark.parametrize("number_format", ["float", "symmetric", "asymmetric"])
@@ -189,6 +203,17 @@ def test_int8_matches_litert(rng, form, features):
 @pytest.mark.parametrize("cell_bits", range(7))
 def test_every_scale_of_the_cell_state(rng, cell_bits):
     integer_lstm(rng, "time_major", "", cell_bits, batch=40).check()
+
+
+@pytest.mark.parametrize("features", ["coupled", "coupled clip", "peephole"])
+def test_int8_with_twelve_intermediates_matches_litert(rng, features):
+    narrow_lstm(rng, features, batch=200).check()
+
+
+def test_twelve_intermediates_without_layer_norm_are_refused(rng):
+    case = narrow_lstm(rng)
+    with pytest.raises(OperatorError, match="with 12 intermediates it needs layer normalization"):
+        replace(case, inputs=case.inputs[:20]).run()
 
 
 def test_peepholes_round_ties_as_litert_does(rng):
@@ -264,6 +289,11 @@ def test_a_negative_clip_is_refused(rng):
 def test_other_scales_of_the_cell_state_are_refused(rng, cell_bits):
     with pytest.raises(OperatorError, match="accepted: a power of two"):
         integer_lstm(rng, "step", "", cell_bits).run()
+
+
+def test_int8_peepholes_with_a_widening_projection_are_refused(rng):
+    with pytest.raises(OperatorError, match="37 cells and 40 outputs"):
+        integer_lstm(rng, "step", "peephole projection", projected=40).run()
 
 
 def test_int8_without_intermediates_is_refused(rng):

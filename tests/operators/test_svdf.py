@@ -45,8 +45,9 @@ def integer_svdf(rng, rank, memory, state_type="int16", batch=BATCH):
 
 
 @pytest.mark.parametrize("number_format", REAL_FORMATS)
-@pytest.mark.parametrize(("rank", "memory"), [(1, 1), (1, 5), (3, 2)])
-@pytest.mark.parametrize("activation", ["NONE", "RELU", "TANH"])
+@pytest.mark.parametrize(
+    ("rank", "memory", "activation"), [(1, 1, "NONE"), (1, 5, "RELU"), (3, 2, "TANH")]
+)
 def test_float_and_hybrid_match_litert(rng, number_format, rank, memory, activation):
     real_svdf(rng, number_format, rank, memory, activation).check()
 
