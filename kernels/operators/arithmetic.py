@@ -1,7 +1,7 @@
 """Sums, products and quotients of two inputs that broadcast."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -40,7 +40,7 @@ class ArithmeticOptions:
 class Arithmetic(BinaryKernel):
     """Plain numbers go through `combine`; quantized ones, less their zero points, `in_steps`."""
 
-    differences = (_PLAIN_INTEGERS,)
+    differences: ClassVar[tuple[str, ...]] = (_PLAIN_INTEGERS,)
     options: ArithmeticOptions
 
     def configure(self, a: Operand, b: Operand) -> Shape:
@@ -145,6 +145,8 @@ class Product(Arithmetic):
         return a * b
 
     def in_steps(self, a: Operand, b: Operand) -> Rule:
+        if a.type is INT16 and (a.zero_point or b.zero_point):  # The product could overflow.
+            raise KernelError(f"{a} and {b} must have zero point 0")
         if self.output.type is not a.type:  # Q0.15 inputs and a Q0.7 output, whatever the scales.
             to_byte = _shifting_right(8)
             return lambda x, y: to_byte((x * y + (1 << 14)) >> 15)
@@ -154,6 +156,8 @@ class Product(Arithmetic):
 
 @register("DIV")
 class Quotient(Arithmetic):
+    """Like the reference, this is wrong for quantized quotients within a few steps of zero."""
+
     types = (FLOAT32, *QUANTIZED, INT32)
 
     def combine(self, a: Array, b: Array) -> Any:

@@ -11,7 +11,7 @@ from lucilite.kernels.fixed_point import Multiplier, quantize, round_away, satur
 from lucilite.kernels.narrow_floats import NARROW_FLOATS, widen
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.registry import register
-from lucilite.kernels.type_groups import FLOAT32, INT2, INT4, INT8, INT32, QUANTIZED, UINT4
+from lucilite.kernels.type_groups import FLOAT16, FLOAT32, INT2, INT4, INT8, INT32, QUANTIZED, UINT4
 from lucilite.models.element_type import Array, ElementType
 from lucilite.models.graph import Shape
 
@@ -35,7 +35,7 @@ def _parameters(operand: Operand, shape: Shape) -> tuple[Array, Array]:
 class Quantize(ConversionKernel):
     """Real numbers to integers, or integers to another scale and zero point."""
 
-    types = (FLOAT32, *QUANTIZED, INT32)
+    types = (FLOAT32, FLOAT16, *QUANTIZED, INT32)
     differences = (
         "Infinities and quotients past 2**31 saturate, and NaN gives the lowest value.",
         "It also gives int2, and converts between every pair of its integer types.",
@@ -45,8 +45,9 @@ class Quantize(ConversionKernel):
         return [INT8]
 
     def configure(self, x: Operand) -> Shape:
-        self.require_one_output(_UP_TO_16_BITS if x.type is FLOAT32 else (*_UP_TO_16_BITS, INT32))
-        if x.type is FLOAT32:
+        is_real = x.type.dtype.kind == "f"
+        self.require_one_output(_UP_TO_16_BITS if is_real else (*_UP_TO_16_BITS, INT32))
+        if is_real:
             self.scales, self.zero_points = _parameters(self.output, x.shape)
         else:
             self.input_zero_point = x.zero_point
@@ -55,7 +56,8 @@ class Quantize(ConversionKernel):
 
     def execute(self, x: Array) -> Any:
         if x.dtype.kind == "f":
-            return quantize(x, self.scales, self.zero_points, self.output.type)
+            real = x.astype(np.float32, copy=False)
+            return quantize(real, self.scales, self.zero_points, self.output.type)
         steps = self.rescale(centred(x, self.input_zero_point))
         return saturate(steps + self.output.zero_point, self.output.type)
 
@@ -65,6 +67,7 @@ class Dequantize(ElementwiseKernel):
     types = (*NARROW_FLOATS, *_UP_TO_16_BITS)
     differences = (
         "It also takes bfloat16, float8, int16 per channel, and blockwise quantization.",
+        "Integers without quantization are refused; LiteRT turns them into zeros.",
     )
 
     def output_types(self) -> list[ElementType]:
@@ -76,6 +79,11 @@ class Dequantize(ElementwiseKernel):
             self.scales = _spread(x.block_scales, x).astype(np.float32)
             zero_points = x.block_zero_points
             self.zero_points: Any = 0 if zero_points is None else _spread(zero_points, x)
+        elif x.quantization is not None and not x.quantization.scales.any():
+            self.scales, self.zero_points = (
+                np.zeros((), np.float32),
+                0,
+            )  # Weights that are all zero.
         elif x.type not in NARROW_FLOATS:
             self.scales, self.zero_points = _parameters(x, x.shape)
         return x.shape

@@ -67,6 +67,7 @@ class LeakyRelu(UnaryKernel):
 @register("PRELU")
 class ParametricRelu(FunctionKernel):
     types = (FLOAT32, *QUANTIZED)
+    differences = ("An alpha of the wrong type is refused; LiteRT misreads its bytes.",)
 
     def configure(self, x: Operand, alpha: Operand) -> Shape:
         if self.choose_rule(x, alpha) != x.shape:

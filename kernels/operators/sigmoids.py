@@ -1,5 +1,6 @@
 """TANH and LOGISTIC."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,13 @@ import numpy as np
 from lucilite.kernels import c_math
 from lucilite.kernels.elementwise import Rule, UnaryKernel
 from lucilite.kernels.errors import KernelError
+from lucilite.kernels.fixed_point import Multiplier, shift_right_rounding
+from lucilite.kernels.fixed_point_math import logistic, tanh
 from lucilite.kernels.lookup_tables import Table, logistic_int16, power_of_two, tanh_int16
 from lucilite.kernels.narrow_floats import HALVES
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.registry import register
-from lucilite.kernels.type_groups import FLOAT32, INT16, QUANTIZED
+from lucilite.kernels.type_groups import FLOAT32, INT8, INT16, QUANTIZED
 from lucilite.models.element_type import Array
 
 
@@ -24,6 +27,8 @@ class Sigmoid(UnaryKernel):
             if x.zero_point or self.output.zero_point:
                 raise KernelError(f"{x} and its output must have zero point 0")
             return self.int16_table(x.scale)
+        if x.type is INT8 and self.context.arithmetic == "micro":
+            return Table(lambda stored: self.from_fixed_point(_in_q4_27(stored, x)), INT8)
         return self.byte_table(x)
 
     def require_output_scale(self, exponent: int) -> None:
@@ -39,6 +44,10 @@ class Sigmoid(UnaryKernel):
     def byte_table(self, x: Operand) -> Table:
         raise NotImplementedError
 
+    def from_fixed_point(self, x: Array) -> Any:
+        """TFLite Micro's int8 results for Q4.27 inputs."""
+        raise NotImplementedError
+
 
 @register("TANH")
 class Tanh(Sigmoid):
@@ -50,6 +59,9 @@ class Tanh(Sigmoid):
 
     def byte_table(self, x: Operand) -> Table:
         return self.tabulate(c_math.tanh, x)
+
+    def from_fixed_point(self, x: Array) -> Any:
+        return shift_right_rounding(tanh(x, integer_bits=4), 24)
 
 
 @register("LOGISTIC")
@@ -63,3 +75,15 @@ class Logistic(Sigmoid):
     def byte_table(self, x: Operand) -> Table:
         self.require_output_scale(-8)
         return self.tabulate(lambda real: 1 / (1 + c_math.exp(-real)), x)
+
+    def from_fixed_point(self, x: Array) -> Any:
+        return shift_right_rounding(logistic(x, integer_bits=4), 23) - 128
+
+
+def _in_q4_27(stored: Array, x: Operand) -> Any:
+    """Real values in fixed point. Those that might not fit stand at 15, where both are flat."""
+    fraction, exponent = math.frexp(x.scale * 2**27)
+    radius = math.floor(math.ldexp(15, 27 - exponent))
+    steps = stored.astype(np.int64) - x.zero_point
+    real = Multiplier.of(math.ldexp(fraction, min(exponent, 30)))(steps).astype(np.int64)
+    return np.where(np.abs(steps) < radius, real, np.where(steps > 0, 15 << 27, -15 << 27))

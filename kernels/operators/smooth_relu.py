@@ -82,9 +82,10 @@ class HardSwish(UnaryKernel):
         return x * np.clip(x + 3, 0, 6) / 6
 
     def quantized(self, x: Operand) -> Rule:
-        fine_scale = np.float32(x.scale) / 128
-        to_output = Multiplier.of(fine_scale / np.float32(self.output.scale))
-        to_gate = Multiplier.of(fine_scale / np.float32(3 / 32768))
+        precision = np.float64 if self.context.arithmetic == "micro" else np.float32
+        fine_scale = precision(x.scale) / 128
+        to_output = Multiplier.of(fine_scale / self.output.scale)
+        to_gate = Multiplier.of(fine_scale / (3 / 32768))
         if to_output.exponent > 0:
             raise KernelError(
                 f"the input's scale is {x.scale} and the output's {self.output.scale}; "

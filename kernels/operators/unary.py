@@ -8,6 +8,8 @@ import numpy as np
 from lucilite.kernels import c_math
 from lucilite.kernels.elementwise import Rule, UnaryKernel, centred
 from lucilite.kernels.errors import KernelError
+from lucilite.kernels.fixed_point import Multiplier
+from lucilite.kernels.fixed_point_math import inverse_square_root
 from lucilite.kernels.lookup_tables import Table
 from lucilite.kernels.narrow_floats import HALVES
 from lucilite.kernels.operand import Operand
@@ -54,7 +56,7 @@ class Named(UnaryKernel):
 @register("CEIL", "FLOOR", "ROUND", "COS", "SIN", "SQUARE")
 class OfFloats(Named):
     types = (FLOAT32, *HALVES)
-    differences = ("It takes both 16-bit floats, which LiteRT does only for FLOOR and ROUND.",)
+    differences = ("CEIL and SQUARE also take both 16-bit floats, and SIN and COS bfloat16.",)
 
 
 @register("NEG")
@@ -97,7 +99,7 @@ class Absolute(Named):
 @register("EXP")
 class Exponential(Named):
     types = (FLOAT32, INT8, INT16)
-    differences = ("Quantized results past 2**31 steps saturate; LiteRT leaves them undefined.",)
+    differences = ("int16 results that overflow float32 saturate; LiteRT gives -32768.",)
 
     def quantized(self, x: Operand) -> Rule:
         return self.tabulate(c_math.exp, x)
@@ -143,8 +145,17 @@ class SquareRoot(Root):
 
 @register("RSQRT")
 class InverseSquareRoot(Root):
-    types = (FLOAT32, INT16)
-
     def table(self, x: Operand) -> Table:
-        most = 32767 * np.float32(self.output.scale)
-        return self.tabulate(lambda real: np.where(real > 0, self.plain(real), most), x)
+        highest = x.type.limits[1]
+        if x.type is INT16 and self.context.arithmetic != "micro":
+            most = highest * np.float32(self.output.scale)
+            return self.tabulate(lambda real: np.where(real > 0, self.plain(real), most), x)
+        rescale = Multiplier.of(1 / (np.sqrt(x.scale) * self.output.scale) / 2**20)
+
+        def inverse_root(stored: Array) -> Any:
+            steps = np.maximum(stored - x.zero_point, 0)
+            mantissa, right_shift = inverse_square_root(steps.astype(np.int64))
+            with_20_bits = Multiplier(mantissa, 20 - right_shift)(np.ones_like(steps))
+            return np.where(steps > 0, rescale(with_20_bits) + self.output.zero_point, highest)
+
+        return Table(inverse_root, x.type)

@@ -152,6 +152,11 @@ def test_inputs_of_two_types_are_refused():
         run_op("MUL", np.ones(2, np.float32), np.ones(2, np.int32))
 
 
+def test_int16_factors_with_a_zero_point_are_refused():
+    with pytest.raises(OperatorError, match="must have zero point 0"):
+        run_op("MUL", np.int16([1]), np.int16([1]), quantization=(0.5, 3))
+
+
 def test_add_n_does_not_broadcast():
     with pytest.raises(OperatorError, match=r"must have shape \[2\]"):
         run_op("ADD_N", np.ones(2, np.float32), np.ones(1, np.float32))

@@ -21,8 +21,9 @@ QUANTIZED = ["int8", "uint8", "int16"]
 
 
 @pytest.mark.parametrize("dtype", QUANTIZED)
-def test_quantize(rng, dtype):
-    x = random_input(rng, (7, 143), "float32")
+@pytest.mark.parametrize("source", ["float32", "float16"])
+def test_quantize(rng, source, dtype):
+    x = random_input(rng, (70, 143), source)
     one_operator("QUANTIZE", x, outputs=random_output(rng, dtype)).check()
 
 
@@ -112,6 +113,10 @@ def test_dequantize_floats_that_litert_refuses(rng, dtype):
     x = Constant(random_values(rng, (3, 7), dtype), dtype=dtype)
     case = one_operator("DEQUANTIZE", x, outputs=Output("float32"))
     case.check([x.values.astype(np.float32)], tolerance=0)
+
+
+def test_dequantize_with_a_scale_of_zero():
+    one_operator("DEQUANTIZE", Fed(np.int8([0, 2]), (0, 0)), outputs=Output("float32")).check()
 
 
 def blockwise_case(weights, scales):

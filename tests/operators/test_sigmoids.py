@@ -42,6 +42,13 @@ def test_every_int16(name, scale):
     sigmoid_case(name, "int16", (scale, 0)).check()
 
 
+@pytest.mark.parametrize(
+    ("dtype", "scale"), [("int8", 0.004), ("int8", 0.05), ("int8", 0.6), ("int16", 2e-4)]
+)
+def test_micro(rng, name, dtype, scale):
+    sigmoid_case(name, dtype, random_quantization(rng, dtype, scale)).check_micro()
+
+
 def test_another_int16_output_scale_is_refused(name):
     case = one_operator(name, Fed(np.int16([1]), (0.001, 0)))
     with pytest.raises(OperatorError, match="it must be 1/32768"):

@@ -51,6 +51,14 @@ def test_quantized_hard_swish(rng, dtype, scale):
         case.check_micro()
 
 
+@pytest.mark.parametrize("scales", [(0.07218818, 0.029885817), (0.09606492, 0.042274654)])
+def test_hard_swish_where_the_precision_of_its_multipliers_shows(scales):
+    x, output = Fed(every_value("int8"), (scales[0], 0)), Output("int8", (scales[1], -100))
+    case = one_operator("HARD_SWISH", x, outputs=output)
+    case.check()
+    case.check_micro()
+
+
 def test_hard_swish_refuses_too_fine_an_output():
     case = one_operator("HARD_SWISH", Fed(np.int8([1]), (1, 0)), outputs=Output("int8", (1e-3, 0)))
     with pytest.raises(OperatorError, match="their ratio must be below 128"):

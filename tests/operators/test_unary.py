@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from lucilite import OperatorError
-from tests.support.cases import Fed, one_operator, random_output, random_values
+from tests.support.cases import Fed, Output, one_operator, random_output, random_values
 from tests.support.elementwise import SPECIAL, check_plain, every_value, every_value_case, pairs
 
 OF_FLOATS = "ABS NEG SIGN SQUARE SQRT RSQRT EXP LOG SIN COS FLOOR CEIL ROUND"
@@ -44,6 +44,25 @@ def test_complex(rng, name, dtype, real):
 @pytest.mark.parametrize("seed", range(2))
 def test_every_quantized_value(rng, name, dtype, seed):
     every_value_case(rng, name, dtype).check()
+
+
+@pytest.mark.parametrize("name", ["SQRT", "RSQRT"])
+@pytest.mark.parametrize(("dtype", "zero_point"), [("int8", -128), ("int8", -9), ("int16", 0)])
+def test_quantized_roots(rng, name, dtype, zero_point):
+    root_case(rng, name, dtype, zero_point).check()
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int16"])
+def test_micro(rng, dtype):
+    every_value_case(rng, "ABS", dtype).check_micro()
+    root_case(rng, "RSQRT", dtype, 0).check_micro()
+
+
+@pytest.mark.parametrize("name", ["SQRT", "RSQRT"])
+def test_a_negative_quantized_value_has_no_root(name, backend):
+    case = one_operator(name, Fed(np.int8([5, 2]), (0.5, 3)), outputs=Output("int8", (0.1, 0)))
+    with pytest.raises(OperatorError, match="holds a negative value"):
+        case.run(backend)
 
 
 def test_exp_of_bytes_needs_quantization():
