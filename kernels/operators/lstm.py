@@ -66,9 +66,10 @@ class Lstm(OneWayLstm):
     options: StepOptions
     input_rank = 2
     differences = (
+        *RecurrentKernel.differences,
         _NO_ACTIVATION,
         _WIDE_PEEPHOLES,
-        "The basic kernel updates only states that are variable tensors; LiteRT overwrites any.",
+        "The basic kernel takes any tensors as states, but updates only variable ones.",
     )
 
     def output_types(self) -> list[ElementType]:
@@ -96,6 +97,7 @@ class SequenceLstm(OneWayLstm):
     types = (FLOAT32, INT8, INT16)
     options: SequenceOptions
     differences = (
+        *RecurrentKernel.differences,
         _NO_ACTIVATION,
         _WIDE_PEEPHOLES,
         "It takes int16, which LiteRT refuses, as TFLite Micro does.",
@@ -112,6 +114,7 @@ class BidirectionalLstm(RecurrentKernel):
     types = (FLOAT32,)
     options: BidirectionalOptions
     differences = (
+        *RecurrentKernel.differences,
         _NO_ACTIVATION,
         "The two directions may differ in size.",
         "It merges the outputs of a batch-major batch, where LiteRT overruns its state.",

@@ -93,6 +93,7 @@ class Rnn(SequenceRnn):
 @register("BIDIRECTIONAL_SEQUENCE_RNN")
 class BidirectionalRnn(SequenceRnn):
     differences = (
+        *RecurrentKernel.differences,
         "It merges the outputs of a symmetric hybrid, time-major batch, where LiteRT crashes.",
         "An auxiliary input may differ from the input in depth; LiteRT then misplaces its rows.",
     )

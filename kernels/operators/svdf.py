@@ -69,6 +69,7 @@ class Svdf(RecurrentKernel):
     options: SvdfOptions
     input_rank = 2
     differences = (
+        *RecurrentKernel.differences,
         "For int8 it takes any activation, where LiteRT takes only RELU; neither applies it.",
         "For int8 it also takes int8 state and time weights, as TFLite Micro does.",
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -43,6 +43,10 @@ class RecurrentKernel(Kernel):
 
     # 3 for a sequence, and 2 for a single step.
     input_rank = 3
+    differences: ClassVar[tuple[str, ...]] = (
+        "It refuses weights with a scale for each channel, which LiteRT takes to have scale 0.",
+        "It refuses a state that is also an input of the model.",
+    )
 
     def describe_layers(self, x: Operand, *others: Any) -> list[Layer]:
         raise NotImplementedError

@@ -216,6 +216,12 @@ def test_twelve_intermediates_without_layer_norm_are_refused(rng):
         replace(case, inputs=case.inputs[:20]).run()
 
 
+def test_layer_norm_from_no_variance_to_saturated_sums(rng):
+    case = integer_lstm(rng, "step", "norm", batch=100)
+    case.intermediates[:4] = [(scale, 0) for scale in (0.5, 1.5, 1e-5, 50)]
+    case.check()
+
+
 def test_peepholes_round_ties_as_litert_does(rng):
     case = integer_lstm(rng, "time_major", "peephole", batch=10)
     for position in (9, 10, 11):
@@ -278,6 +284,12 @@ def test_the_basic_kernel_matches_litert(rng, dtype):
 def test_a_wrong_input_is_refused_by_name(rng, position, item, message):
     with pytest.raises(OperatorError, match=message):
         real_lstm(rng, "time_major").with_input(position, item).run()
+
+
+def test_weights_with_a_scale_for_each_channel_are_refused(rng):
+    weights = Constant(np.ones((6, DEPTH), np.int8), (np.linspace(0.1, 0.2, 6), 0, 0))
+    with pytest.raises(OperatorError, match="needs one scale and zero point; it has 6 scales"):
+        real_lstm(rng, "step", "", "symmetric").with_input(2, weights).run()
 
 
 def test_a_negative_clip_is_refused(rng):
