@@ -1,48 +1,65 @@
 """The interpreter that programs use, called as LiteRT's is."""
 
+import copy
 import operator
 import os
-from collections.abc import Iterable, Sequence
-from typing import Any
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lucilite.interpreter.details import Details, tensor_details
-from lucilite.interpreter.errors import StateError, UsageError
-from lucilite.interpreter.frame import Frame
+from lucilite.interpreter.arguments import ordered_inputs
+from lucilite.interpreter.details import (
+    Details,
+    operator_details,
+    signature_details,
+    tensor_details,
+)
+from lucilite.interpreter.errors import DelegateError, StateError, UsageError
+from lucilite.interpreter.native_options import NO_DELEGATES, OpResolverType, is_resolver_type
 from lucilite.interpreter.observer import Observer
-from lucilite.interpreter.plan import Placement, Plan
+from lucilite.interpreter.plan import Placement
 from lucilite.interpreter.runtime import Runtime
 from lucilite.interpreter.settings import Settings
+from lucilite.interpreter.signature_runner import SignatureRunner
+from lucilite.interpreter.snapshot import Snapshot
+from lucilite.interpreter.workspace import Workspace
 from lucilite.kernels.base import Arithmetic
 from lucilite.kernels.registry import Kernels
-from lucilite.models.element_type import Array, ElementType
-from lucilite.models.encoding import as_strings
-from lucilite.models.graph import Model, Shape, Tensor
+from lucilite.models.element_type import Array
+from lucilite.models.graph import Model, Shape, Subgraph, Tensor
 from lucilite.models.loader import load_model
 
 
 class Interpreter:
     """Runs a model from a file, from bytes, or from a `ModelBuilder`."""
 
-    _frame: Frame | None
-    _plans: list[Plan]
-    _inputs: dict[int, Array]
-    _values: dict[int, Array]
-
     def __init__(
         self,
-        model_path: str | os.PathLike[str] | None = None,
+        model_path: str | os.PathLike[str] | Model | None = None,
         model_content: bytes | Model | None = None,
-        *,
+        experimental_delegates: Sequence[object] | None = None,
         num_threads: int | None = None,
+        experimental_op_resolver_type: OpResolverType = OpResolverType.AUTO,
         experimental_preserve_all_tensors: bool = False,
+        experimental_disable_delegate_clustering: bool = False,
+        experimental_default_delegate_latest_features: bool = False,
+        experimental_compress_quantization_zero_points: bool = False,
+        experimental_disable_delegate_node_fusion: bool = False,
+        experimental_force_delegate_node_profiling: bool = False,
+        *,
         backend: str = "auto",
         arithmetic: Arithmetic = "litert",
         observers: Iterable[Observer] = (),
         kernels: Kernels | None = None,
     ) -> None:
+        if experimental_delegates:
+            raise DelegateError(NO_DELEGATES)
+        if not is_resolver_type(experimental_op_resolver_type):
+            raise UsageError(f"{experimental_op_resolver_type!r} is not an OpResolverType")
         settings = Settings(
             backend=backend,
             threads=1 if num_threads is None else num_threads,
@@ -51,128 +68,182 @@ class Interpreter:
             observers=tuple(observers),
             kernels=dict(kernels or {}),
         )
-        self._runtime = Runtime(_load(model_path, model_content), settings)
-        self._executor = self._runtime.executor(0)
-        self._graph = self._runtime.model.subgraphs[0]
-        self._input_shapes = {i: self._graph.tensors[i].shape for i in self._graph.inputs}
-        self._deallocate()
+        self._compress_zero_points = experimental_compress_quantization_zero_points
+        runtime = Runtime(_load(model_path, model_content), settings)
+        self._adopt(runtime, {0: Workspace(runtime, 0)})
+
+    @property
+    def model(self) -> Model:
+        return self._runtime.model
 
     @property
     def backend(self) -> str:
         """The backend in use, with "auto" resolved."""
         return self._runtime.backend.name if self._runtime.backend else "reference"
 
+    @property
+    def experimental_compress_quantization_zero_points(self) -> bool:
+        return self._compress_zero_points
+
+    def run(self, /, *inputs: ArrayLike, **named_inputs: ArrayLike) -> list[Array]:
+        """The outputs for these inputs, whatever their shapes. Threads may call this at once."""
+        runtime = self._runtime
+        arrays = ordered_inputs(runtime.model, inputs, named_inputs)
+        if runtime.has_state:
+            with runtime.turn.current:
+                outputs = runtime.call(0, arrays)
+        else:
+            outputs = runtime.call(0, arrays)
+        for position, index in enumerate(self._main.graph.outputs):
+            if index in self._main.input_shapes:  # Passed through, so still the caller's array.
+                outputs[position] = outputs[position].copy()
+        return outputs
+
     def allocate_tensors(self) -> None:
         """Check, plan and compile the model for the current input shapes."""
-        if self._frame is not None:
-            return
-        self._runtime.check(0)
-        frame = self._executor.new_frame(tuple(self._input_shapes[i] for i in self._graph.inputs))
-        self._frame, self._plans = frame, [frame.plan]
-        self._inputs, self._values = frame.imports, frame.exports
+        self._main.allocate()
 
     def resize_tensor_input(
         self, input_index: int, tensor_size: Sequence[int] | Array, strict: bool = False
     ) -> None:
         """Give an input, named by its tensor index, a new shape. `strict` allows only free axes."""
-        shape = tuple(map(operator.index, tensor_size))
-        if input_index not in self._input_shapes:
-            raise StateError(
-                f"tensor {input_index} is not an input: {list(self._input_shapes)} are"
-            )
-        tensor = self._graph.tensors[input_index]
-        if min(shape, default=0) < 0:
-            raise StateError(f"cannot resize {tensor.name!r} to {list(shape)}: a size is negative")
-        signature = tensor.shape_signature or tensor.shape
-        if strict and not fits_signature(shape, signature):
-            raise StateError(
-                f"cannot resize {tensor.name!r} to {list(shape)}: only the axes marked -1 in "
-                f"{list(signature)} are free"
-            )
-        if shape != self._input_shapes[input_index]:
-            self._input_shapes[input_index] = shape
-            self._deallocate()
+        index, shape = operator.index(input_index), tuple(map(int, tensor_size))
+        tensor = _resizable_tensor(self._main.graph, index, shape, strict)
+        if tensor.is_variable and index not in self._main.input_shapes and shape != tensor.shape:
+            self._main.deallocate()
+            self._replace_tensor(index, replace(tensor, shape=shape))
+        self._main.resize(index, shape)
 
     def set_tensor(self, tensor_index: int, value: ArrayLike) -> None:
-        """Copy a value into an input. Its type and shape must be the tensor's."""
-        target = self._inputs.get(tensor_index)
-        if target is None:
-            target = self._settable_array(tensor_index)
-        is_plain = type(value) is np.ndarray and value.dtype is target.dtype
-        if not is_plain or value.shape != target.shape or target.dtype.hasobject:  # type: ignore[union-attr]
-            value = _checked_value(self._graph.tensors[tensor_index], target.shape, value)
-        target[...] = value
+        """Copy a value into a tensor. Its type and shape must be the tensor's."""
+        target = self._main.plain_inputs.get(tensor_index)
+        if (
+            target is not None
+            and type(value) is np.ndarray
+            and value.dtype is target.dtype
+            and value.shape == target.shape
+        ):
+            target[...] = value
+        else:
+            self._set_any_tensor(operator.index(tensor_index), value)
 
     def invoke(self) -> None:
-        frame = self._frame
-        if frame is None:
-            raise StateError("call allocate_tensors() before invoke(), and again after a resize")
-        if frame.plan.deferred is None:
-            frame.run()
-        else:
-            outcome = self._executor.run(frame)
-            self._values, self._plans = outcome.values | frame.imports, outcome.plans
+        (self._main.single_call or self._main.invoke)()
 
-    def get_tensor(self, tensor_index: int) -> Array:
+    def get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> Any:
         """A copy of an input, an output or a constant; of any tensor, if all are preserved."""
-        array = self._values.get(tensor_index)
-        return (self._readable_array(tensor_index) if array is None else array).copy()
+        array = None if subgraph_index else self._main.values.get(tensor_index)
+        if array is None:
+            array = self._workspace(subgraph_index).array(operator.index(tensor_index))
+        return array.copy() if array.ndim or array.dtype.hasobject else array[()]  # As in LiteRT.
+
+    def tensor(self, tensor_index: int) -> Callable[[], Array]:
+        """A function that gives a view of the tensor's memory, valid until the next allocation."""
+        return lambda: self._main.array(operator.index(tensor_index)).view()
+
+    def reset_all_variables(self) -> None:
+        """Blank the variable tensors. As in LiteRT, resource variables keep their values."""
+        with self._runtime.turn.current:
+            for executor in list(self._runtime.executors.values()):
+                executor.reset_variables()
+
+    def num_subgraphs(self) -> int:
+        return len(self.model.subgraphs)
 
     def get_input_details(self) -> list[Details]:
-        return [self._details(index) for index in self._graph.inputs]
+        return [self._get_tensor_details(index, 0) for index in self._main.graph.inputs]
 
     def get_output_details(self) -> list[Details]:
-        return [self._details(index) for index in self._graph.outputs]
+        return [self._get_tensor_details(index, 0) for index in self._main.graph.outputs]
 
-    def get_tensor_details(self) -> list[Details]:
-        return [self._details(index) for index in range(len(self._graph.tensors))]
+    def get_tensor_details(self, subgraph_index: int = 0) -> list[Details]:
+        count = len(self._workspace(subgraph_index).graph.tensors)
+        return [self._get_tensor_details(index, subgraph_index) for index in range(count)]
+
+    def get_signature_list(self) -> dict[str, dict[str, list[str]]]:
+        return {
+            key: {side: list(names) for side, names in sides.items()}
+            for key, sides in self._get_full_signature_list().items()
+        }
+
+    def get_signature_runner(self, signature_key: str | None = None) -> SignatureRunner:
+        keys = [signature.key for signature in self.model.signatures]
+        if signature_key is None and len(keys) != 1:
+            raise UsageError(f"with no key, the model must have one signature; it has {keys}")
+        return SignatureRunner(self, keys[0] if signature_key is None else signature_key)
 
     def get_plan(self) -> list[Placement]:
         """What runs each operator. Past a data-dependent shape, this is known after `invoke`."""
         self.allocate_tensors()
-        return sorted(placement for plan in self._plans for placement in plan.placements())
+        return sorted(placement for plan in self._main.plans for placement in plan.placements())
 
-    def _deallocate(self) -> None:
-        self._frame, self._plans, self._inputs, self._values = None, [], {}, {}
+    # These four are private in LiteRT, but many scripts call them.
 
-    def _details(self, index: int) -> Details:
-        tensor = self._graph.tensors[index]
-        planned = (plan.operands[index].shape for plan in self._plans if index in plan.operands)
-        return tensor_details(
-            tensor, index, next(planned, self._input_shapes.get(index, tensor.shape))
-        )
+    def _get_tensor_details(self, tensor_index: int, subgraph_index: int = 0) -> Details:
+        workspace, index = self._workspace(subgraph_index), int(tensor_index)
+        shape = workspace.shape(index)
+        return tensor_details(workspace.graph, index, shape, self._compress_zero_points)
 
-    def _tensor(self, index: int) -> Tensor:
-        if not 0 <= operator.index(index) < len(self._graph.tensors):
-            raise UsageError(
-                f"there is no tensor {index}; the model has {len(self._graph.tensors)}"
-            )
-        return self._graph.tensors[index]
+    def _get_op_details(self, op_index: int) -> Details:
+        return operator_details(self._main.graph, int(op_index))
 
-    def _settable_array(self, index: int) -> Array:
-        tensor = self._tensor(index)
-        if self._frame is None:
-            raise StateError(f"call allocate_tensors() before setting {tensor.name!r}")
-        if not tensor.is_variable:
-            raise UsageError(f"tensor {index} {tensor.name!r} is neither an input nor a variable")
-        return self._executor.value(index, {})
+    def _get_ops_details(self) -> list[Details]:
+        return list(map(self._get_op_details, range(len(self._main.graph.operators))))
 
-    def _readable_array(self, index: int) -> Array:
-        tensor = self._tensor(index)
-        stored = self._executor.schedule.stored(index)
-        if stored.value is not None or stored.is_variable:
-            return self._executor.value(index, {})
-        if self._frame is None:
-            raise StateError(f"call allocate_tensors() before reading {tensor.name!r}")
-        for plan in self._plans:
-            if index in plan.operands and (folded := plan.operands[index].value) is not None:
-                return folded
-        if index in self._graph.outputs or self._runtime.settings.keep_all_tensors:
-            return np.zeros(tensor.shape, tensor.type.dtype)  # Its shape is settled at invoke.
-        raise StateError(
-            f"tensor {index} {tensor.name!r} is not kept, as its memory is reused; to read it, "
-            "make the interpreter with experimental_preserve_all_tensors=True"
-        )
+    def _get_full_signature_list(self) -> dict[str, dict[str, dict[str, int]]]:
+        return signature_details(self.model.signatures)
+
+    def __getstate__(self) -> tuple[Snapshot, dict[str, Any]]:
+        live = ("_runtime", "_workspaces", "_main")
+        others = {name: value for name, value in vars(self).items() if name not in live}
+        return Snapshot.of(self._runtime, self._workspaces), others
+
+    def __setstate__(self, state: tuple[Snapshot, dict[str, Any]]) -> None:
+        snapshot, others = state
+        vars(self).update(others)
+        self._adopt(*snapshot.restore())
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = object.__new__(type(self))
+        memo[id(self.model)] = self.model  # It never changes, so the weights can be shared.
+        twin.__setstate__(copy.deepcopy(self.__getstate__(), memo))
+        return twin
+
+    def _adopt(self, runtime: Runtime, workspaces: dict[int, Workspace]) -> None:
+        self._runtime, self._workspaces, self._main = runtime, workspaces, workspaces[0]
+
+    def _workspace(self, subgraph: int) -> Workspace:
+        if subgraph not in self._workspaces:
+            if not 0 <= operator.index(subgraph) < self.num_subgraphs():
+                count = self.num_subgraphs()
+                raise UsageError(f"there is no subgraph {subgraph}; there are {count}")
+            self._workspaces.setdefault(subgraph, Workspace(self._runtime, subgraph))
+        return self._workspaces[subgraph]
+
+    def _set_any_tensor(self, index: int, value: ArrayLike) -> None:
+        tensor = self._main.tensor(index)
+        if tensor.data is None or index in self._main.input_shapes:
+            self._main.set(index, value)
+        else:
+            data = self._main.checked(index, value).copy()
+            self._replace_tensor(index, replace(tensor, data=data, sparsity=None))
+
+    def _replace_tensor(self, index: int, tensor: Tensor) -> None:
+        """Plans rest on constants and on variables' shapes, so a change to one starts afresh."""
+        snapshot = Snapshot.of(self._runtime, self._workspaces)
+        self._adopt(*snapshot.with_tensor(index, tensor).restore())
+
+
+class InterpreterWithCustomOps(Interpreter):
+    """Native registerers cannot run here; the operators may be ours, or come from `kernels=`."""
+
+    def __init__(
+        self, custom_op_registerers: Sequence[object] | None = None, **arguments: Any
+    ) -> None:
+        if custom_op_registerers:
+            message = "custom_op_registerers are ignored; give Python kernels with kernels="
+            warnings.warn(message, stacklevel=2)
+        super().__init__(**arguments)
 
 
 def fits_signature(shape: Shape, signature: Shape) -> bool:
@@ -180,23 +251,27 @@ def fits_signature(shape: Shape, signature: Shape) -> bool:
     return len(shape) == len(signature) and all(fixed in (size, -1) for size, fixed in pairs)
 
 
-def _load(path: str | os.PathLike[str] | None, content: bytes | Model | None) -> Model:
-    if path is not None and content is None:
+def _resizable_tensor(graph: Subgraph, index: int, shape: Shape, strict: bool) -> Tensor:
+    if not 0 <= index < len(graph.tensors):
+        raise StateError(f"there is no tensor {index}; the inputs are {list(graph.inputs)}")
+    tensor = graph.tensors[index]
+    signature = tensor.shape_signature or tensor.shape
+    if tensor.data is not None and index not in graph.inputs:
+        reason = "it is a constant"
+    elif min(shape, default=0) < 0:
+        reason = "a size is negative"
+    elif strict and not fits_signature(shape, signature):
+        reason = f"only the axes marked -1 in {list(signature)} are free"
+    else:
+        return tensor
+    raise StateError(f"cannot resize {tensor.name!r} to {list(shape)}: {reason}")
+
+
+def _load(path: str | os.PathLike[str] | Model | None, content: bytes | Model | None) -> Model:
+    if path and not content:
         return path if isinstance(path, Model) else load_model(path)
-    if content is not None and path is None:
+    if content is not None and not path:
         if not isinstance(content, bytes | bytearray | memoryview | Model):
             raise TypeError(f"model_content takes bytes, not {type(content).__name__}")
         return content if isinstance(content, Model) else load_model(content)
     raise UsageError("give either model_path or model_content")
-
-
-def _checked_value(tensor: Tensor, shape: Shape, value: Any) -> Array:
-    array = as_strings(value) if tensor.type is ElementType.STRING else np.asarray(value)
-    if array.dtype != tensor.type.dtype:
-        raise UsageError(f"{tensor.name!r} takes {tensor.type}; the value is {array.dtype}")
-    if array.shape != shape:
-        raise UsageError(
-            f"{tensor.name!r} has shape {list(shape)}; the value has {list(array.shape)}. "
-            "To change the shape, call resize_tensor_input() and allocate_tensors()"
-        )
-    return array

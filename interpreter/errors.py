@@ -13,3 +13,7 @@ class StateError(LuciliteError, RuntimeError, ValueError):
 
 class OperatorError(LuciliteError, RuntimeError, ValueError):
     """An operator has no kernel, or its kernel refused or failed."""
+
+
+class DelegateError(LuciliteError, OSError, ValueError):
+    """A delegate was asked for. Scripts catch either type to fall back to the CPU."""

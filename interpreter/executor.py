@@ -8,6 +8,7 @@ import numpy as np
 
 from lucilite.interpreter.frame import Frame, event_for
 from lucilite.interpreter.locks import ForkSafeLock
+from lucilite.interpreter.memory import allocate_arena
 from lucilite.interpreter.node import Node
 from lucilite.interpreter.plan import REFERENCE, Plan
 from lucilite.interpreter.planner import Planner
@@ -17,6 +18,7 @@ from lucilite.kernels.backend import Backend
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.type_groups import INT8
 from lucilite.models.element_type import Array
+from lucilite.models.errors import ModelError
 from lucilite.models.graph import Shape
 
 Shapes = tuple[Shape, ...]
@@ -49,9 +51,9 @@ class Executor:
         self._lock = lock
         # For each position that a plan can start at, the plans most recently used there.
         self._prepared: dict[int, OrderedDict[tuple[Plan | None, Shapes], _Prepared]] = {}
-        tensors = enumerate(schedule.subgraph.tensors)
-        stored = [schedule.stored(index) for index, tensor in tensors if tensor.is_variable]
-        self.variables = {x: np.zeros(x.shape, x.type.dtype) for x in stored if x.is_variable}
+        self.variables = {
+            x: _allocate_variable(x) for x in map(schedule.stored, schedule.variables)
+        }
         self.reset_variables()
 
     def reset_variables(self) -> None:
@@ -167,6 +169,12 @@ class Executor:
             known = {i: x for i, x in earlier if self._planner.is_needed(i, previous.end + 1)}
         pairs = zip(arrived, shapes, strict=True)
         return known | {index: self.schedule.fresh(index, shape) for index, shape in pairs}
+
+
+def _allocate_variable(operand: Operand) -> Array:
+    if not operand.type.is_fixed_width:
+        raise ModelError(f"variable {operand} must be of a fixed-width type")
+    return allocate_arena(operand.nbytes).view(operand.type.dtype).reshape(operand.shape)
 
 
 def _make_room(recent: OrderedDict[tuple[Plan | None, Shapes], _Prepared]) -> None:

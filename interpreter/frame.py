@@ -53,7 +53,7 @@ class Frame:
             return _do_nothing
         node = step.nodes[0]
         inputs = [
-            array if operand and operand.is_variable else read_only(array)
+            array if array is None or (operand and operand.is_variable) else read_only(array)
             for operand, array in zip(node.inputs, self._inputs(node), strict=True)
         ]
         return partial(_execute, node, inputs, [self._array(x) for x in node.outputs])
@@ -77,15 +77,13 @@ class Frame:
 def event_for(
     node: Node, backend: str, inputs: Sequence[Array | None], outputs: Sequence[Array] = ()
 ) -> OperatorEvent:
-    guarded = tuple(np.broadcast_to(output, output.shape) for output in outputs)
+    guarded = tuple(array if array is None else read_only(array) for array in inputs)
     return OperatorEvent(
-        *node.place, node.operator.name, backend, tuple(map(read_only, inputs)), guarded
+        *node.place, node.operator.name, backend, guarded, tuple(map(read_only, outputs))
     )
 
 
-def read_only(array: Array | None) -> Array | None:
-    if array is None:
-        return None
+def read_only(array: Array) -> Array:
     view = array.view()
     view.flags.writeable = False
     return view

@@ -7,6 +7,7 @@ from itertools import groupby
 
 import numpy as np
 
+from lucilite.interpreter.frame import read_only
 from lucilite.interpreter.memory import lives_in_arena, plan_memory
 from lucilite.interpreter.node import Node
 from lucilite.interpreter.plan import FOLDED, REFERENCE, Plan, Step
@@ -133,7 +134,7 @@ def _fold(node: Node) -> None:
 
     results = node.execute([value(operand) if operand else None for operand in node.inputs])
     for output, result in zip(node.outputs, results, strict=True):
-        output.shape, output.value = result.shape, result
+        output.shape, output.value = result.shape, read_only(result)
 
 
 def _without_plain_copies(

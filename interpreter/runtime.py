@@ -11,7 +11,12 @@ from lucilite.interpreter.schedule import Schedule
 from lucilite.interpreter.settings import Settings
 from lucilite.kernels.errors import KernelError
 from lucilite.kernels.operators.control_flow import ControlFlow
-from lucilite.kernels.registry import Kernels, registered_kernels, registry_name
+from lucilite.kernels.registry import (
+    Kernels,
+    registered_kernels,
+    registry_name,
+    require_kernel_class,
+)
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Model, Shape, Subgraph
 
@@ -21,6 +26,8 @@ _being_checked: ContextVar[tuple[tuple["Runtime", int], ...]] = ContextVar("call
 
 class Runtime:
     def __init__(self, model: Model, settings: Settings) -> None:
+        for kernel in settings.kernels.values():
+            require_kernel_class(kernel)
         self.model = model
         self.settings = settings
         self.arithmetic = settings.arithmetic
@@ -28,6 +35,7 @@ class Runtime:
         self.kernels = {**registered_kernels(), **settings.kernels}
         self.backend = settings.open_backend()
         self.executors: dict[int, Executor] = {}
+        self.turn = ForkSafeLock()  # Held by a call that uses state.
         self._checked: set[int] = set()
         self._lock = ForkSafeLock()
 
@@ -58,6 +66,14 @@ class Runtime:
             takes, got = ", ".join(map(str, expected)), ", ".join(str(x.dtype) for x in inputs)
             raise KernelError(f"subgraph {subgraph} takes ({takes}); it was given ({got})")
         return self.executors[subgraph].call(inputs)
+
+    def variables(self) -> dict[tuple[int, int], Array]:
+        """The variable tensors that exist so far, by subgraph and tensor index."""
+        return {
+            (subgraph, index): executor.value(index, {})
+            for subgraph, executor in list(self.executors.items())
+            for index in executor.schedule.variables
+        }
 
     @cached_property
     def used_kernels(self) -> Kernels:

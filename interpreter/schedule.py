@@ -36,6 +36,8 @@ class Schedule:
         self.last_read |= dict.fromkeys(subgraph.outputs, len(self.order))
 
         self.written = {tensor for each in subgraph.operators for tensor in each.outputs}
+        tensors = enumerate(subgraph.tensors)
+        self.variables = [i for i, each in tensors if each.is_variable and i not in subgraph.inputs]
         self._stored: dict[int, Operand] = {}
 
     def check(self) -> None:
@@ -50,7 +52,7 @@ class Schedule:
         if index not in self._stored:
             tensor = self.subgraph.tensors[index]
             operand = Operand(tensor.name, tensor.type, tensor.shape, tensor.quantization)
-            operand.is_variable = tensor.is_variable and index not in self.subgraph.inputs
+            operand.is_variable = index in self.variables
             operand.value = self._constant_value(index)
             operand.is_sparse = tensor.sparsity is not None
             if blocks := tensor.block_quantization:

@@ -22,13 +22,17 @@ def register(*names: str) -> Callable[[KernelClass], KernelClass]:
     """Make the decorated class the kernel for these operators, in interpreters made from now on."""
 
     def add(kernel_class: KernelClass) -> KernelClass:
-        if not (isinstance(kernel_class, type) and issubclass(kernel_class, Kernel)):
-            raise TypeError(f"{kernel_class!r} is not a subclass of lucilite.Kernel")
+        require_kernel_class(kernel_class)
         is_ours = kernel_class.__module__.startswith(f"{operators.__name__}.")
         (_ours if is_ours else _users).update(dict.fromkeys(names, kernel_class))
         return kernel_class
 
     return add
+
+
+def require_kernel_class(candidate: object) -> None:
+    if not (isinstance(candidate, type) and issubclass(candidate, Kernel)):
+        raise TypeError(f"{candidate!r} is not a subclass of lucilite.Kernel")
 
 
 @cache

@@ -119,7 +119,7 @@ class _Writer:
         return self._out.table(
             "SparsityParameters",
             traversal_order=sparsity.traversal_order,
-            block_map=sparsity.block_map,
+            block_map=sparsity.block_map or None,
             dim_metadata=[self._sparse_level(level) for level in sparsity.levels],
         )
 

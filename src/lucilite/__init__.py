@@ -7,18 +7,21 @@ if not (Path(__file__).parent / "models").is_dir():
     __path__.append(str(Path(__file__).resolve().parents[2]))
 
 from lucilite.interpreter import Interpreter, Observer, OperatorEvent, run_op
-from lucilite.interpreter.errors import OperatorError, StateError, UsageError
+from lucilite.interpreter.errors import DelegateError, OperatorError, StateError, UsageError
 from lucilite.kernels import Kernel, KernelError, Operand, register
 from lucilite.models import LuciliteError, ModelBuilder, ModelError, load_model, save_model
+from lucilite.models.errors import ModelWarning
 from lucilite.models.writer import serialize_model
 
 __all__ = [
+    "DelegateError",
     "Interpreter",
     "Kernel",
     "KernelError",
     "LuciliteError",
     "ModelBuilder",
     "ModelError",
+    "ModelWarning",
     "Observer",
     "Operand",
     "OperatorError",

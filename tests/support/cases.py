@@ -111,7 +111,8 @@ def invoke(interpreter, inputs):
     for index, array in zip(indices, inputs, strict=True):
         interpreter.set_tensor(index, array)
     interpreter.invoke()
-    return [interpreter.get_tensor(detail["index"]) for detail in interpreter.get_output_details()]
+    outputs = interpreter.get_output_details()  # get_tensor gives rank 0 as a scalar.
+    return [interpreter.tensor(detail["index"])().copy() for detail in outputs]
 
 
 def seeded(name):

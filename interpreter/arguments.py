@@ -1,0 +1,69 @@
+"""Check the arrays that a caller passes against the tensors that they are for."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from lucilite.interpreter.errors import UsageError
+from lucilite.models.element_type import Array, ElementType
+from lucilite.models.encoding import as_strings
+from lucilite.models.errors import ModelError
+from lucilite.models.graph import Model, Tensor
+
+
+def as_value_of(tensor: Tensor, value: Any) -> Array:
+    """The value as an array of the tensor's type. Nothing is cast: that would hide a mistake."""
+    if tensor.type is ElementType.STRING:
+        try:
+            return as_strings(value)
+        except ModelError as error:
+            raise UsageError(f"{tensor.name!r}: {error}") from None
+    array = np.asarray(value)
+    if array.dtype != tensor.type.dtype:
+        raise UsageError(f"{tensor.name!r} takes {tensor.type}; the value is {array.dtype}")
+    if tensor.type.packed_bits:
+        low, high = tensor.type.limits
+        if ((array < low) | (array > high)).any():
+            raise UsageError(f"{tensor.name!r} takes {tensor.type}, from {low} to {high}")
+    return array
+
+
+def as_argument_for(tensor: Tensor, value: Any) -> Array:
+    """As `as_value_of`, but Python numbers and lists, which have no width, take the tensor's."""
+    if type(value) in (list, tuple, bool, int, float, complex) and tensor.type.is_fixed_width:
+        plain, dtype = np.asarray(value), tensor.type.dtype
+        are_integers = plain.dtype.kind in "iu" and dtype.kind in "iu"
+        if are_integers or not plain.size or np.can_cast(plain.dtype, dtype, "same_kind"):
+            value = plain.astype(dtype)
+            if are_integers and (value != plain).any():
+                raise UsageError(f"{tensor.name!r} takes {tensor.type}; a value does not fit")
+    return as_value_of(tensor, value)
+
+
+def ordered_inputs(
+    model: Model, positional: Sequence[Any], named: Mapping[str, Any]
+) -> list[Array]:
+    """The first subgraph's inputs, from values given in order or by name."""
+    graph = model.subgraphs[0]
+    given = dict(zip(graph.inputs, positional, strict=False))
+    names = _input_names(model) if named else {}
+    for name, value in named.items():
+        if name not in names:
+            raise UsageError(f"there is no input {name!r}; the names are {list(names)}")
+        if names[name] in given:
+            raise UsageError(f"input {name!r} is given twice")
+        given[names[name]] = value
+    if (count := len(positional) + len(named)) != len(graph.inputs):
+        wanted = [graph.tensors[index].name for index in graph.inputs]
+        raise UsageError(f"the model takes {len(wanted)} inputs, {wanted}; it was given {count}")
+    return [as_argument_for(graph.tensors[index], given[index]) for index in graph.inputs]
+
+
+def _input_names(model: Model) -> dict[str, int]:
+    graph = model.subgraphs[0]
+    names = {graph.tensors[index].name: index for index in graph.inputs}
+    for signature in model.signatures:
+        if signature.subgraph == 0:
+            names |= {name: i for name, i in signature.inputs.items() if i in graph.inputs}
+    return names

@@ -1,0 +1,139 @@
+"""One subgraph's tensors, as a caller who sets, invokes and gets sees them."""
+
+import operator
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from lucilite.interpreter.arguments import as_value_of
+from lucilite.interpreter.errors import StateError, UsageError
+from lucilite.interpreter.frame import Call, Frame, read_only
+from lucilite.interpreter.plan import Plan
+from lucilite.interpreter.runtime import Runtime
+from lucilite.models.element_type import Array
+from lucilite.models.graph import Shape, Tensor
+
+
+class Workspace:
+    # These three are read directly by the interpreter's hot path.
+    plain_inputs: dict[int, Array]  # Those that take any array of their type and shape.
+    values: dict[int, Array]  # Inputs, outputs and whatever else is kept.
+    single_call: Call | None  # All of `invoke`, where no shape depends on data.
+
+    def __init__(self, runtime: Runtime, subgraph: int) -> None:
+        self.graph = runtime.model.subgraphs[subgraph]
+        self.input_shapes = {index: self.graph.tensors[index].shape for index in self.graph.inputs}
+        self.plans: list[Plan] = []
+        self._runtime = runtime
+        self._executor = runtime.executor(subgraph)
+        self.deallocate()
+
+    @property
+    def is_allocated(self) -> bool:
+        return self._frame is not None
+
+    def deallocate(self) -> None:
+        self._frame: Frame | None = None
+        self.plain_inputs, self.values, self.single_call = {}, {}, None
+
+    def allocate(self) -> None:
+        if self._frame is not None:
+            return
+        self._runtime.check(self._executor.schedule.index)
+        frame = self._executor.new_frame(tuple(self.input_shapes[i] for i in self.graph.inputs))
+        if self.plans:  # As in LiteRT, new shapes start from a blank state.
+            self._executor.reset_variables()
+        self._frame, self.plans, self.values = frame, [frame.plan], dict(frame.exports)
+        self.single_call = None if frame.plan.deferred else frame.run
+        for index, array in frame.imports.items():
+            element_type = self.graph.tensors[index].type
+            if element_type.is_fixed_width and not element_type.packed_bits:
+                self.plain_inputs[index] = array
+
+    def resize(self, index: int, shape: Shape) -> None:
+        """Only an input's shape is the caller's to choose: the operators settle the others."""
+        if self.input_shapes.get(index, shape) != shape:
+            self.input_shapes[index] = shape
+            self.deallocate()
+
+    def invoke(self) -> None:
+        if self._frame is None:
+            raise StateError("call allocate_tensors() before invoke(), and again after a resize")
+        outcome = self._executor.run(self._frame)
+        self.values, self.plans = outcome.values | self._frame.imports, outcome.plans
+
+    def tensor(self, index: int) -> Tensor:
+        count = len(self.graph.tensors)
+        if not 0 <= operator.index(index) < count:
+            raise UsageError(f"there is no tensor {index}; there are {count}")
+        return self.graph.tensors[index]
+
+    def shape(self, index: int) -> Shape:
+        """The latest shape that is known."""
+        if index in self.input_shapes:
+            return self.input_shapes[index]
+        if index in self.values:
+            return self.values[index].shape
+        tensor = self.tensor(index)
+        planned = (plan.operands[index].shape for plan in self.plans if index in plan.operands)
+        return next(planned, tensor.shape)
+
+    def checked(self, index: int, value: Any) -> Array:
+        """The value as an array, if it has the tensor's type and shape."""
+        tensor = self.tensor(index)
+        if self._frame is None and tensor.data is None:
+            raise StateError(f"call allocate_tensors() before setting {tensor.name!r}")
+        array, shape = as_value_of(tensor, value), self.shape(index)
+        if array.shape != shape:
+            raise UsageError(
+                f"{tensor.name!r} has shape {list(shape)}; the value has {list(array.shape)}. "
+                "To change the shape, call resize_tensor_input() and allocate_tensors()"
+            )
+        return array
+
+    def set(self, index: int, value: Any) -> None:
+        """A tensor that is not kept takes no value, as its operator will write it anyway."""
+        array = self.checked(index, value)
+        if index in self.values or self.graph.tensors[index].is_variable:
+            self.fill({index: array})
+
+    def fill(self, values: Mapping[int, Array]) -> None:
+        for index, array in values.items():
+            if self.graph.tensors[index].is_variable and index not in self.values:
+                self.array(index)[...] = array
+            elif index not in self.values:
+                self.values[index] = array.copy()
+            elif self.values[index].flags.writeable:  # Folded results are not.
+                self.values[index][...] = array
+
+    def array(self, index: int) -> Array:
+        """The tensor's own memory. A constant's is read-only."""
+        tensor = self.tensor(index)
+        if index in self.values:
+            return self.values[index]
+        stored = self._executor.schedule.stored(index)
+        if stored.is_variable:
+            return self._executor.variables[stored]
+        if stored.value is not None:
+            return read_only(stored.value)
+        if self._frame is None:
+            raise StateError(self._how_to_allocate(tensor))
+        for plan in self.plans:
+            if index in plan.operands and (folded := plan.operands[index].value) is not None:
+                return folded
+        if index in self.graph.outputs or self._runtime.settings.keep_all_tensors:
+            blank = b"" if tensor.type.dtype.hasobject else 0  # Its shape is settled at invoke.
+            return np.full(tensor.shape, blank, tensor.type.dtype)
+        raise StateError(
+            f"tensor {index} {tensor.name!r} is not kept, as its memory is reused; to read it, "
+            "make the interpreter with experimental_preserve_all_tensors=True"
+        )
+
+    def _how_to_allocate(self, tensor: Tensor) -> str:
+        if self._executor.schedule.index == 0:
+            return f"call allocate_tensors() before reading {tensor.name!r}"
+        return (
+            f"{tensor.name!r} has no value: call its signature's runner first or, in a subgraph "
+            "of control flow, watch it with an observer"
+        )
