@@ -27,6 +27,7 @@ _SMALLEST_TILE = 128
 _RUNS_PER_TILE = 64
 _PIECE_BYTES = 2**15  # Longer rows are cut into items of about this size.
 _CACHE_LINE = 64
+_MOST_WOVEN_ROWS = 4
 
 Pattern = dict[int, int | None]
 
@@ -36,6 +37,7 @@ class CopyRoutine(Routine):
     outer: tuple[CopyAxis, ...]
     row: CopyAxis
     cell: tuple[CopyAxis, ...]
+    woven: tuple[CopyAxis, ...]  # Rows that are interleaved in the source, and so move together.
     source_start: int
     target_start: int
     edge: Edge
@@ -87,10 +89,10 @@ class CopyRoutine(Routine):
     def _run(
         self, read: Value, write: Value, cells: int, stride: int | None, piece: Value | None = None
     ) -> None:
-        """Move cells that are `stride` apart in the source, or fill them; or only a piece of them."""
+        """Move cells that are `stride` apart in the source, or with None fill them."""
         f, per_tile = read.function, self._cells_per_tile(cells, stride)
         axis = CopyAxis(per_tile, stride or 0, self.row.target_stride)
-        pattern = self._pattern([axis, *self.cell])
+        pattern = self._pattern([*self.woven, axis, *self.cell])
         if stride is None:
             pattern = dict.fromkeys(pattern)
         span = ceil_div(ceil_div(cells, per_tile), self.pieces) * per_tile
@@ -154,15 +156,29 @@ def copy_task(primitive: Copy, target: Target) -> Task:
     while len(axes) > 1 and math.prod(x.target_size for x in (axes[-1], *cell)) <= _LARGEST_TILE:
         cell.insert(0, axes.pop())
     row = axes.pop()
-    # Rows that read the same cache lines should follow each other.
-    outer = sorted(axes, key=lambda axis: abs(axis.source_stride) < _CACHE_LINE)
+    outer, woven = _outer_and_woven(axes, row, math.prod(axis.target_size for axis in cell))
 
     starts = primitive.source_start * width, primitive.target_start * width
     fill = primitive.fill or b"\0"
-    routine = CopyRoutine(target, tuple(outer), row, tuple(cell), *starts, primitive.edge, fill)
+    routine = CopyRoutine(target, outer, row, tuple(cell), woven, *starts, primitive.edge, fill)
     rows = math.prod(axis.target_size for axis in outer)
-    cycles = rows * row.target_size * routine.cell_bytes / 16
+    cycles = width * math.prod(axis.target_size for axis in primitive.axes) / 16
     return Task(routine, [primitive.source, primitive.target], rows * routine.pieces, cycles)
+
+
+def _outer_and_woven(
+    axes: Sequence[CopyAxis], row: CopyAxis, cell_bytes: int
+) -> tuple[tuple[CopyAxis, ...], tuple[CopyAxis, ...]]:
+    """Rows that read the same cache lines move in one pass if they are few, else in succession."""
+    outer: list[CopyAxis] = []
+    woven: list[CopyAxis] = []
+    for axis in axes:
+        is_interleaved = 0 < abs(axis.source_stride) < abs(row.source_stride)
+        is_few = math.prod(each.size for each in (axis, *woven)) <= _MOST_WOVEN_ROWS
+        is_plain = axis.target_size == axis.size and cell_bytes < 2 * _CACHE_LINE
+        (woven if is_interleaved and is_few and is_plain else outer).append(axis)
+    outer.sort(key=lambda axis: abs(axis.source_stride) < _CACHE_LINE)
+    return tuple(outer), tuple(woven)
 
 
 def _in_bytes(axes: Sequence[CopyAxis], width: int) -> list[CopyAxis]:

@@ -311,7 +311,7 @@ class Function:
 
     @contextmanager
     def tiles(self, extent: int, size: int) -> Iterator[Value]:
-        """The starts of tiles that cover `extent`. The last moves back, to overlap and not stick out."""
+        """Where tiles that cover `extent` start. The last overlaps, so as not to stick out."""
         with self.loop(0, extent, size) as start:
             yield start.at_most(max(extent - size, 0)) if extent % size else start
 

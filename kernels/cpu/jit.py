@@ -26,16 +26,14 @@ class MachineCode:
         self.address: int = self._engine.get_function_address(ENTRY)
 
 
-_lock = threading.RLock()
+_lock = threading.Lock()
 _disk = CodeCache()
 _loaded: "weakref.WeakValueDictionary[str, MachineCode]" = weakref.WeakValueDictionary()
 _recent: deque[MachineCode] = deque(maxlen=256)  # Outlives its plans, in case they come back.
 
 if hasattr(os, "register_at_fork"):  # A child must not inherit LLVM in the middle of a job.
     os.register_at_fork(
-        before=_lock.acquire,
-        after_in_parent=_lock.release,
-        after_in_child=_lock._at_fork_reinit,  # type: ignore[attr-defined]
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
     )
 
 

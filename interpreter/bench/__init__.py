@@ -1,0 +1,1 @@
+"""Measure speed: of whole calls, of each operator, and beside other runtimes."""

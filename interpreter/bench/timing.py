@@ -1,0 +1,52 @@
+"""Time several calls fairly on a noisy machine."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+_LEAST_ROUNDS = 5
+_TURN_SECONDS = 0.01
+_BATCH_SECONDS = 1e-4  # Shorter calls are timed in batches, so that the clock's cost vanishes.
+_SETTLE_SECONDS = 0.01
+
+
+@dataclass(frozen=True)
+class Latency:
+    """In seconds. The spread runs from the 10th to the 90th percentile."""
+
+    median: float
+    low: float
+    high: float
+
+
+def time_in_turns(
+    calls: Mapping[str, Callable[[], object]], seconds: float, threads: int = 1
+) -> dict[str, Latency]:
+    """Give each call short turns for about `seconds` in all, so that noise reaches all alike."""
+    batches = {name: _batch_size(call) for name, call in calls.items()}
+    samples: dict[str, list[float]] = {name: [] for name in calls}
+    deadline, rounds = time.perf_counter() + seconds, 0
+    while rounds < _LEAST_ROUNDS or time.perf_counter() < deadline:
+        for name, call in calls.items():
+            if threads > 1:  # Let the last turn's workers stop spinning.
+                time.sleep(_SETTLE_SECONDS)
+            turn_ends = time.perf_counter() + _TURN_SECONDS
+            samples[name].append(_time(call, batches[name]))
+            while time.perf_counter() < turn_ends:
+                samples[name].append(_time(call, batches[name]))
+        rounds += 1
+    return {name: Latency(*np.percentile(x, [50, 10, 90]).tolist()) for name, x in samples.items()}
+
+
+def _batch_size(call: Callable[[], object]) -> int:
+    call()
+    return max(int(_BATCH_SECONDS / max(_time(call, 1), 1e-7)), 1)
+
+
+def _time(call: Callable[[], object], repeats: int) -> float:
+    start = time.perf_counter()
+    for _ in range(repeats):
+        call()
+    return (time.perf_counter() - start) / repeats
