@@ -47,7 +47,7 @@ def ordered_inputs(
     """The first subgraph's inputs, from values given in order or by name."""
     graph = model.subgraphs[0]
     given = dict(zip(graph.inputs, positional, strict=False))
-    names = _input_names(model) if named else {}
+    names = input_names(model) if named else {}
     for name, value in named.items():
         if name not in names:
             raise UsageError(f"there is no input {name!r}; the names are {list(names)}")
@@ -60,10 +60,11 @@ def ordered_inputs(
     return [as_argument_for(graph.tensors[index], given[index]) for index in graph.inputs]
 
 
-def _input_names(model: Model) -> dict[str, int]:
-    graph = model.subgraphs[0]
+def input_names(model: Model, subgraph: int = 0) -> dict[str, int]:
+    """Tensor indices, by the inputs' own names and by those that signatures give them."""
+    graph = model.subgraphs[subgraph]
     names = {graph.tensors[index].name: index for index in graph.inputs}
     for signature in model.signatures:
-        if signature.subgraph == 0:
+        if signature.subgraph == subgraph:
             names |= {name: i for name, i in signature.inputs.items() if i in graph.inputs}
     return names

@@ -1,0 +1,57 @@
+"""The command line. Each command is a module of `commands`, and is imported only to be run."""
+
+import argparse
+import importlib
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from lucilite import __version__
+from lucilite.interpreter.cli.terminal import note
+from lucilite.models.errors import LuciliteError
+
+COULD_NOT_RUN = 2
+INTERRUPTED = 130
+
+# A module gives `add_arguments(parser)` and `main(arguments)`, which returns the exit status.
+COMMANDS = {
+    "run": "run a model on files, or on a whole dataset",
+    "inspect": "show a model's inputs, outputs and operators",
+    "bench": "time a model, and each of its operators",
+    "validate": "compare a model's results with LiteRT's or a device's, operator by operator",
+    "compare": "rank the layers of a quantized model by their distance from the float model's",
+    "conform": "check kernels on generated cases",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
+            arguments = _parser(words[0] if words else "").parse_args(words)
+            return int(arguments.main(arguments))
+    except KeyboardInterrupt:
+        note("interrupted")
+        return INTERRUPTED
+    except BrokenPipeError:  # The reader left; keep the flush at exit from complaining too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (LuciliteError, OSError) as error:
+        note(f"error: {error}")
+    except MemoryError:
+        note("error: there is not enough memory")
+    return COULD_NOT_RUN
+
+
+def _parser(chosen: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("lucilite", description="Run and check .tflite models.")
+    parser.add_argument("--version", action="version", version=f"lucilite {__version__}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if name == chosen:
+            module = importlib.import_module(f"{__name__}.commands.{name}")
+            module.add_arguments(command)
+            command.set_defaults(main=module.main)
+    return parser

@@ -1,0 +1,57 @@
+"""What commands print: results on standard output, messages on standard error."""
+
+import json
+import math
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+
+def printable(text: str) -> str:
+    """With control characters spelled out, so that a model's text cannot steer a terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def show(text: str = "") -> None:
+    print(_for_stream(text, sys.stdout))
+
+
+def note(text: str) -> None:
+    print(_for_stream(f"lucilite: {text}", sys.stderr), file=sys.stderr)
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], align: str = "") -> None:
+    """`align` has "<" or ">" for each column; the default is "<"."""
+    cells = [[printable(str(cell)) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    sides = align.ljust(len(header), "<")
+    for row in cells:
+        padded = (f"{c:{side}{width}}" for c, side, width in zip(row, sides, widths, strict=True))
+        show("  ".join(padded).rstrip())
+
+
+def show_json(value: Any) -> None:
+    print(json.dumps(as_json(value), indent=2))
+
+
+def as_json(value: Any) -> Any:
+    """Plain data that strict JSON can hold: NaN and the infinities become strings."""
+    if isinstance(value, np.ndarray | np.generic):
+        return as_json(value.tolist())
+    if isinstance(value, dict):
+        return {str(key): as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(as_json, value))
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, complex):
+        return as_json([value.real, value.imag])
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _for_stream(text: str, stream: Any) -> str:
+    encoding = getattr(stream, "encoding", None) or "utf-8"
+    lines = "\n".join(map(printable, text.split("\n")))
+    return lines.encode(encoding, "backslashreplace").decode(encoding)

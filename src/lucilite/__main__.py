@@ -1,0 +1,8 @@
+"""`python -m lucilite` is the `lucilite` command."""
+
+import sys
+
+from lucilite.interpreter.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main())
