@@ -13,6 +13,8 @@ from lucilite.models import LuciliteError, ModelBuilder, ModelError, load_model,
 from lucilite.models.errors import ModelWarning
 from lucilite.models.writer import serialize_model
 
+__version__ = "0.1.0"
+
 __all__ = [
     "DelegateError",
     "Interpreter",
