@@ -2,7 +2,9 @@
 
 import importlib
 import pkgutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import TypeVar
 
@@ -16,6 +18,7 @@ Kernels = Mapping[str, type[Kernel]]
 
 _ours: dict[str, type[Kernel]] = {}
 _users: dict[str, type[Kernel]] = {}
+_collected: ContextVar[dict[str, type[Kernel]]] = ContextVar("collected")
 
 
 def register(*names: str) -> Callable[[KernelClass], KernelClass]:
@@ -24,10 +27,21 @@ def register(*names: str) -> Callable[[KernelClass], KernelClass]:
     def add(kernel_class: KernelClass) -> KernelClass:
         require_kernel_class(kernel_class)
         is_ours = kernel_class.__module__.startswith(f"{operators.__name__}.")
-        (_ours if is_ours else _users).update(dict.fromkeys(names, kernel_class))
+        (_ours if is_ours else _collected.get(_users)).update(dict.fromkeys(names, kernel_class))
         return kernel_class
 
     return add
+
+
+@contextmanager
+def collecting_kernels() -> Iterator[Kernels]:
+    """Meanwhile, `register` adds users' kernels to the mapping given, and to no interpreter."""
+    collected: dict[str, type[Kernel]] = {}
+    token = _collected.set(collected)
+    try:
+        yield collected
+    finally:
+        _collected.reset(token)
 
 
 def require_kernel_class(candidate: object) -> None:
