@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from lucilite import ModelBuilder, OperatorError
+from lucilite.interpreter.validation.oracle import OPTIMIZED
 from lucilite.models import ElementType
 from lucilite.models.graph import BlockQuantization, Quantization, SparseLevel, Sparsity, Tensor
 from tests.support.cases import Case, Constant, Fed, Output, one_operator, random_values
@@ -19,7 +20,6 @@ from tests.support.layers import (
     UINT8,
     Numbers,
 )
-from tests.support.oracle import OPTIMIZED
 
 NAME = "FULLY_CONNECTED"
 INT16_BY_INT16 = Numbers("int16", "int16", "int64")

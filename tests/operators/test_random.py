@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from lucilite import Interpreter, OperatorError, run_op, serialize_model
+from lucilite.interpreter.validation.matching import OPERATOR_TOLERANCE
 from tests.support.cases import Fed, Output, invoke, one_operator, random_values
-from tests.support.matching import OPERATOR_TOLERANCE, assert_matches
+from tests.support.matching import assert_matches
 from tests.support.oracle import litert
 
 SEEDS = [{"seed": 1, "seed2": 0}, {"seed": -(2**40) - 5, "seed2": 2**50 + 3}]

@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 
 from lucilite import Interpreter, ModelBuilder, serialize_model
+from lucilite.interpreter.validation.matching import OPERATOR_TOLERANCE
+from lucilite.interpreter.validation.oracle import MICRO, REFERENCE
 from lucilite.models import ElementType
-from tests.support.matching import OPERATOR_TOLERANCE, assert_matches
-from tests.support.oracle import MICRO, REFERENCE, litert
+from tests.support.matching import assert_matches
+from tests.support.oracle import litert
 
 BACKENDS = ("reference", "cpu") if importlib.util.find_spec("llvmlite") else ("reference",)
 

@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 
 from lucilite import Interpreter, ModelBuilder, serialize_model
+from lucilite.interpreter.validation.oracle import MICRO, REFERENCE
 from lucilite.models import ElementType
 from lucilite.models.builder import as_quantization
 from lucilite.models.graph import Tensor
 from tests.support.cases import BACKENDS, Constant, Fed, random_values
 from tests.support.matching import assert_matches
-from tests.support.oracle import MICRO, REFERENCE, litert
+from tests.support.oracle import litert
 
 CALLS = 3
 

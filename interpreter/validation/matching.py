@@ -1,0 +1,116 @@
+"""What it means for two results to match."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lucilite.models.element_type import Array
+from lucilite.models.graph import Shape
+
+# Float sums round differently in another order or with fused multiply-adds, and that error follows
+# the size of the terms, not of the one result. So the bound is a share of the tensor's largest
+# finite value: about 100 float32 roundings for one operator, and ten times that for a whole model.
+OPERATOR_TOLERANCE = 1e-5
+MODEL_TOLERANCE = 1e-4
+
+# Clamps turn infinities into the largest float, which says nothing about a tensor's scale.
+_CLAMPED_INFINITY = 1e38
+
+
+@dataclass(frozen=True)
+class Difference:
+    """How far one array is from the expected one."""
+
+    size: int
+    count: int = 0  # Elements that do not match.
+    largest: float = 0  # In steps for integers, and absolute for floats, even within tolerance.
+    relative: float | None = None  # For floats: `largest` over the largest expected magnitude.
+    first: Shape | None = None  # The position of the first element that does not match.
+    actual: Any = None  # The two values at `first`; if that is None, the two types and shapes.
+    expected: Any = None
+
+    @property
+    def matches(self) -> bool:
+        return self.count == 0
+
+    @property
+    def amount(self) -> str:
+        if self.first is None and self.count:
+            return "type or shape"
+        if self.relative is None:
+            return f"{self.largest:.0f} step{'' if self.largest == 1 else 's'}"
+        return f"{self.largest:.2g} ({self.relative:.1e} relative)"
+
+    def __str__(self) -> str:
+        if self.matches:
+            return "all match"
+        if self.first is None:
+            return f"{self.actual} for {self.expected}"
+        return (
+            f"{self.count} of {self.size} differ, by up to {self.amount};"
+            f" the first is at {list(self.first)}: {self.actual!r} for {self.expected!r}"
+        )
+
+
+def difference(actual: Array, expected: Array, tolerance: float = OPERATOR_TOLERANCE) -> Difference:
+    """Integers must be identical, and floats within tolerance; a tolerance of 0 compares bits."""
+    is_text = expected.dtype.kind in "OS"
+    if actual.shape != expected.shape or not (is_text or actual.dtype == expected.dtype):
+        forms = [f"{array.dtype}{list(array.shape)}" for array in (actual, expected)]
+        return Difference(expected.size, max(expected.size, 1), 0, None, None, *forms)
+    ours, theirs = actual.reshape(-1), expected.reshape(-1)
+    relative = None
+    if is_text:
+        wrong, largest = ours.astype(object) != theirs.astype(object), 0.0
+    elif is_exact(expected):
+        wrong = ours != theirs
+        largest = _largest_step(ours[wrong], theirs[wrong])
+    else:
+        errors, scale = _float_errors(ours, theirs), magnitude(theirs)
+        wrong = errors > tolerance * scale if tolerance else _other_bits(ours, theirs)
+        largest = float(errors.max(initial=0))
+        relative = largest / scale if scale else float("inf") if largest else 0.0
+    if not wrong.any():
+        return Difference(expected.size, 0, largest, relative)
+    at = int(wrong.argmax())
+    first = tuple(map(int, np.unravel_index(at, expected.shape)))
+    values = ours.item(at), theirs.item(at)
+    return Difference(expected.size, int(wrong.sum()), largest, relative, first, *values)
+
+
+def is_exact(array: Array) -> bool:
+    """Whether values of this type must be identical to match."""
+    return array.dtype.kind in "iubOS"
+
+
+def magnitude(values: Array) -> float:
+    """The largest finite magnitude, of which a float tolerance is a share."""
+    magnitudes = np.abs(_widened(values))
+    return float(magnitudes.max(initial=0, where=magnitudes < _CLAMPED_INFINITY))
+
+
+def _widened(values: Array) -> Array:
+    return values if values.dtype.itemsize >= 4 else values.astype(np.float32)
+
+
+def _float_errors(actual: Array, expected: Array) -> Array:
+    """Equal infinities and two NaNs are no error; any other pair with a NaN is an infinite one."""
+    actual, expected = _widened(actual), _widened(expected)
+    with np.errstate(all="ignore"):
+        errors: Array = np.abs(actual - expected)
+    if (odd := np.isnan(errors)).any():
+        ours, theirs = actual[odd], expected[odd]
+        errors[odd] = np.where((ours == theirs) | (np.isnan(ours) & np.isnan(theirs)), 0, np.inf)
+    return errors
+
+
+def _other_bits(actual: Array, expected: Array) -> Array:
+    bits = np.dtype((np.void, expected.itemsize))
+    return np.asarray(np.ascontiguousarray(actual).view(bits) != expected.copy().view(bits))
+
+
+def _largest_step(actual: Array, expected: Array) -> float:
+    # The larger less the smaller, modulo 2**64, is right for every integer type.
+    high, low = np.maximum(actual, expected), np.minimum(actual, expected)
+    return float((high.astype(np.uint64) - low.astype(np.uint64)).max(initial=0))

@@ -1,0 +1,163 @@
+"""LiteRT and TFLite Micro, in a child process because they can abort or hang."""
+
+import contextlib
+import importlib.util
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import weakref
+from collections.abc import Sequence
+from pathlib import Path
+from typing import IO, Any, Self
+
+from lucilite.models.element_type import Array
+from lucilite.models.errors import LuciliteError
+
+REFERENCE = "litert"
+OPTIMIZED = "litert-optimized"
+XNNPACK = "xnnpack"
+MICRO = "micro"
+RUNTIMES = {
+    REFERENCE: "LiteRT's reference",
+    OPTIMIZED: "LiteRT's optimized kernels",
+    XNNPACK: "XNNPACK",
+    MICRO: "TFLite Micro",
+}
+DEFAULT_TIMEOUT = 300.0
+
+_CHILD = Path(__file__).with_name("oracle_child.py")
+_WAIT_SLICE = 0.1
+
+
+class OracleError(LuciliteError):
+    """The other runtime gave no result."""
+
+
+class OracleRefusedError(OracleError):
+    """It raised an error: it does not take this model, or these inputs."""
+
+
+class OracleCrashedError(OracleError):
+    """It aborted, or it hung and was stopped."""
+
+
+class OracleMissingError(OracleError):
+    """It is not installed."""
+
+
+def is_installed(runtime: str) -> bool:
+    package = "tflite_micro" if runtime == MICRO else "ai_edge_litert"
+    return importlib.util.find_spec(package) is not None
+
+
+def require_installed(runtime: str) -> None:
+    if not is_installed(runtime):
+        name, extra = ("TFLite Micro", "micro") if runtime == MICRO else ("LiteRT", "validate")
+        raise OracleMissingError(f"this needs {name}: pip install 'lucilite[{extra}]'")
+
+
+class Oracle:
+    """One child serves request after request. It starts when needed, and again after a crash."""
+
+    def __init__(self, timeout: float = DEFAULT_TIMEOUT) -> None:
+        self.timeout = timeout  # Seconds for one request.
+        self._child: _Child | None = None
+
+    def run(self, content: bytes, inputs: Sequence[Array], runtime: str = REFERENCE) -> list[Array]:
+        """The outputs of one call. The model's inputs are resized to the arrays."""
+        return self.run_calls(content, [inputs], runtime)[0]
+
+    def run_calls(
+        self,
+        content: bytes,
+        calls: Sequence[Sequence[Array]],
+        runtime: str = REFERENCE,
+        tensors: Sequence[int] | None = None,
+    ) -> list[list[Array]]:
+        """The outputs, or else the given tensors, after each of several calls in a row.
+
+        Never ask for a resource tensor: reading one can crash LiteRT.
+        """
+        if self._child is None or runtime not in self._child.used:
+            require_installed(runtime)
+        child = self._child = self._child or _Child()
+        child.used.add(runtime)
+        try:
+            answer = child.ask((runtime, content, calls, tensors), self.timeout)
+        except BaseException as error:  # Also after an interrupt: a late answer would be misread.
+            self.close()
+            if isinstance(error, OracleCrashedError):
+                raise OracleCrashedError(f"{RUNTIMES[runtime]} {error}") from None
+            raise
+        if isinstance(answer, str):
+            logged = child.last_words() if runtime == MICRO else ""  # Its errors hold no reason.
+            raise OracleRefusedError(f"{RUNTIMES[runtime]} refused: {logged or answer}")
+        results: list[list[Array]] = answer
+        return results
+
+    def close(self) -> None:
+        if self._child is not None:
+            self._child.stop()
+            self._child = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class _Child:
+    def __init__(self) -> None:
+        self.used: set[str] = set()
+        self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
+        pipe, command = subprocess.PIPE, [sys.executable, "-P", str(_CHILD)]
+        self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=self._log)
+        self.stop = weakref.finalize(self, _stop, self._process, self._log)
+
+    def ask(self, request: object, timeout: float) -> Any:
+        self._log.truncate(0)
+        answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        threading.Thread(target=self._exchange, args=(request, answers), daemon=True).start()
+        # Counting short waits leaves out the time that the machine or this job was suspended.
+        for _ in range(max(1, round(timeout / _WAIT_SLICE))):
+            with contextlib.suppress(queue.Empty):
+                answer = answers.get(timeout=_WAIT_SLICE)
+                if answer is None:
+                    raise OracleCrashedError(self._how_it_ended())
+                return answer
+        raise OracleCrashedError(f"hung: it gave no answer in {timeout:g} seconds")
+
+    def last_words(self) -> str:
+        self._log.seek(0)
+        lines = self._log.read().decode(errors="replace").splitlines()
+        return "; ".join([line for line in lines if line and not line.startswith("INFO")][-3:])
+
+    def _exchange(self, request: object, answers: "queue.SimpleQueue[Any]") -> None:
+        assert self._process.stdin
+        assert self._process.stdout
+        try:
+            pickle.dump(request, self._process.stdin, pickle.HIGHEST_PROTOCOL)
+            self._process.stdin.flush()
+            answers.put(pickle.load(self._process.stdout))
+        except Exception:
+            answers.put(None)
+
+    def _how_it_ended(self) -> str:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(5)
+        status, words = self._process.returncode or 0, self.last_words()
+        how = signal.Signals(-status).name if status < 0 else f"exit status {status}"
+        return f"aborted ({how})" + (f": {words}" if words else "")
+
+
+def _stop(process: "subprocess.Popen[bytes]", log: IO[bytes]) -> None:
+    process.kill()
+    process.wait()
+    for stream in filter(None, (process.stdin, process.stdout, log)):
+        with contextlib.suppress(OSError):
+            stream.close()
