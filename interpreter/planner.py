@@ -23,7 +23,9 @@ from lucilite.models.element_type import Array
 class Planner:
     def __init__(self, schedule: Schedule, backend: Backend | None, settings: Settings) -> None:
         self._schedule = schedule
-        self._backend = backend
+        self._backends: dict[str, Backend] = {}  # In order of preference.
+        while backend is not None:
+            self._backends[backend.name], backend = backend, backend.fallback
         self._settings = settings
 
     def plan(self, start: int, known: Mapping[int, Operand]) -> Plan:
@@ -72,9 +74,10 @@ class Planner:
     def _placed(self, node: Node) -> Step:
         if node.is_foldable:
             return Step(FOLDED, [node])
-        primitives = node.lower() if self._backend else None
-        if self._backend and primitives and all(map(self._backend.accepts, primitives)):
-            return Step(self._backend.name, [node], primitives)
+        primitives = node.lower() if self._backends else None
+        for name, backend in self._backends.items():
+            if primitives and all(map(backend.accepts, primitives)):
+                return Step(name, [node], primitives)
         return Step(REFERENCE, [node])
 
     def _grouped(self, steps: list[Step]) -> list[Step]:
@@ -102,16 +105,17 @@ class Planner:
         readers = Counter(operand for read in reads for operand in read)
         compiled = []
         for step, read in zip(steps, reads, strict=True):
-            if self._backend is None or not step.primitives:
+            if not step.primitives:
                 compiled.append(step)
                 continue
-            primitives = list(step.primitives)
+            backend, primitives = self._backends[step.backend], list(step.primitives)
+            kept = {x for node in step.nodes for x in node.outputs}
             if not self._settings.observers:
                 targets = (each.target for each in primitives)
                 kept = {x for x in targets if x in leaving or readers[x] > (x in read)}
-                primitives = fuse(primitives, kept, self._backend.accepts)
+                primitives = fuse(primitives, kept, backend.accepts)
                 primitives = _without_plain_copies(primitives, arriving, leaving, aliases)
-            program = self._backend.compile(primitives)
+            program = backend.compile(primitives, kept, aliases)
             compiled.append(replace(step, primitives=primitives, program=program))
         return compiled
 

@@ -1,7 +1,7 @@
 """What a backend offers to the planner."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Protocol
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import NamedTuple, Protocol
 
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives import Primitive
@@ -9,6 +9,11 @@ from lucilite.models.element_type import Array
 
 # Vector code may read, but never write, this far past the end of any array that it is given.
 READ_SLACK = 64
+
+
+class Source(NamedTuple):
+    file_name: str  # Says what kind of work it does, and in which language.
+    text: str
 
 
 class Program(Protocol):
@@ -19,10 +24,24 @@ class Program(Protocol):
     def bind(self, arrays: Mapping[Operand, Array], scratch: Array) -> Callable[[], object]:
         """A call that runs the primitives on these arrays, and keeps them alive."""
 
+    def sources(self) -> list[Source]:
+        """The generated code, in the order in which it runs."""
+
 
 class Backend(Protocol):
     name: str
+    device: str  # What it runs on, for people to read.
+
+    @property
+    def fallback(self) -> "Backend | None":
+        """Where the operators go that this backend does not accept, before `execute` does."""
 
     def accepts(self, primitive: Primitive) -> bool: ...
 
-    def compile(self, primitives: Sequence[Primitive]) -> Program: ...
+    def compile(
+        self,
+        primitives: Sequence[Primitive],
+        kept: Collection[Operand],
+        aliases: Mapping[Operand, Operand],
+    ) -> Program:
+        """Only the `kept` operands must reach their arrays. An alias has its owner's bytes."""

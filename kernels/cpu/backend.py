@@ -37,6 +37,8 @@ _WAYS: dict[type, Sequence[Callable[[Any, Target], Task]]] = {
 
 class CpuBackend:
     name = "cpu"
+    device = "CPU"
+    fallback = None
 
     def __init__(self, threads: int) -> None:
         self._threads = min(threads, _MOST_THREADS)
@@ -45,7 +47,7 @@ class CpuBackend:
     def accepts(self, primitive: Primitive) -> bool:
         return bool(self._candidates(primitive))
 
-    def compile(self, primitives: Sequence[Primitive]) -> CpuProgram:
+    def compile(self, primitives: Sequence[Primitive], *_: object) -> CpuProgram:
         tasks = [min(self._candidates(each), key=lambda task: task.cycles) for each in primitives]
         return CpuProgram(tasks, self._target, self._threads)
 

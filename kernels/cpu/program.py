@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from lucilite.kernels.backend import Source
 from lucilite.kernels.cpu import jit
 from lucilite.kernels.cpu.dispatch import Header, Record, RunProgram
 from lucilite.kernels.cpu.memory import aligned_copy
@@ -38,6 +39,11 @@ class CpuProgram:
         self._workers = workers(threads - 1, target) if is_shared else None
         self._scratch_stride = round_up(max((task.scratch_bytes for task in tasks), default=0), 64)
         self.scratch_bytes = self._scratch_stride * (threads if is_shared else 1)
+
+    def sources(self) -> list[Source]:
+        routines = [task.routine for task in self.tasks]
+        names = [type(each).__name__.removesuffix("Routine").lower() for each in routines]
+        return [Source(f"{name}.ll", x.render()) for name, x in zip(names, routines, strict=True)]
 
     def bind(self, arrays: Mapping[Operand, Array], scratch: Array) -> Callable[[], object]:
         used = [[arrays[x] if isinstance(x, Operand) else x for x in row] for row in self._pointers]
