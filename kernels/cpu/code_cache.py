@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import re
 import sys
 from functools import cache
 from pathlib import Path
@@ -10,21 +11,23 @@ from pathlib import Path
 from lucilite.models.files import write_atomically
 
 MAX_BYTES = 2**26
+_PRUNES_PER_FILL = 16  # So a process can exceed the bound by a sixteenth before it prunes again.
+_DISK_BLOCK = 4096
 _DIGEST_BYTES = hashlib.sha256().digest_size
-_PRUNE_EVERY = 64  # Writes, counted within a process and starting with its first.
+_ENTRY_NAME = re.compile(r"[0-9a-f]{40}\.code")
 
 
 class CodeCache:
     """An entry is a digest of its name and its code, followed by the code."""
 
     def __init__(self) -> None:
-        self._writes = 0
+        self._bytes_until_prune = 0
 
     def read(self, key: str) -> bytes | None:
         with contextlib.suppress(OSError):
-            if path := _path(key):
+            if (path := _path(key)) and _is_trusted(path):
                 entry = path.read_bytes()
-                if entry[:_DIGEST_BYTES] == _digest(path, entry[_DIGEST_BYTES:]):
+                if entry[:_DIGEST_BYTES] == _checksum(path, entry[_DIGEST_BYTES:]):
                     with contextlib.suppress(OSError):
                         os.utime(path)
                     return entry[_DIGEST_BYTES:]
@@ -34,17 +37,19 @@ class CodeCache:
         with contextlib.suppress(OSError):
             if path := _path(key):
                 path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                write_atomically(path, _digest(path, code) + code)
-                if self._writes % _PRUNE_EVERY == 0:
+                write_atomically(path, _checksum(path, code) + code)
+                self._bytes_until_prune -= _size_on_disk(_DIGEST_BYTES + len(code))
+                if self._bytes_until_prune < 0:
+                    self._bytes_until_prune = MAX_BYTES // _PRUNES_PER_FILL
                     _prune(path.parent)
-                self._writes += 1
 
 
 def cache_folder() -> Path | None:
     """`LUCILITE_CACHE`, where "off" turns the cache off; by default, the user's cache folder."""
     setting = os.environ.get("LUCILITE_CACHE")
     if setting is not None:
-        return None if setting.lower() in ("", "0", "off", "false", "none") else Path(setting)
+        is_off = setting.lower() in ("", "0", "off", "false", "none")
+        return None if is_off else Path(os.path.expanduser(setting))
     variable, fallback = {
         "win32": ("LOCALAPPDATA", "~/AppData/Local"),
         "darwin": ("XDG_CACHE_HOME", "~/Library/Caches"),
@@ -53,29 +58,46 @@ def cache_folder() -> Path | None:
     return base / "lucilite" if base.is_absolute() else None
 
 
+def digest_of(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:40]
+
+
 def _path(key: str) -> Path | None:
-    folder = cache_folder()
-    name = hashlib.sha256(_generator_digest() + key.encode()).hexdigest()[:40]
-    return folder / f"{name}.code" if folder else None
+    folder, generators = cache_folder(), _generators_digest()
+    return folder / f"{digest_of(generators + key)}.code" if folder and generators else None
 
 
-def _digest(path: Path, code: bytes) -> bytes:
+def _checksum(path: Path, code: bytes) -> bytes:
     return hashlib.sha256(path.name.encode() + code).digest()
 
 
+def _is_trusted(path: Path) -> bool:
+    """An entry is run as code, so one that another user put in a shared folder is not."""
+    return not hasattr(os, "geteuid") or path.stat().st_uid in (os.geteuid(), 0)
+
+
 @cache
-def _generator_digest() -> bytes:
-    """Code depends on the sources that generate it, so any change to them starts afresh."""
+def _generators_digest() -> str:
+    """Any change to the sources that generate code starts afresh. Empty if there are none."""
     here = Path(__file__).parent
-    sources = [*sorted(here.glob("*.py")), here.parent / "window.py", here.parent / "primitives.py"]
-    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).digest()
+    sources = sorted(map(str, [*here.glob("*.py"), *here.parent.glob("*.py")]))
+    text = b"".join(Path(source).read_bytes() for source in sources)
+    return hashlib.sha256(text).hexdigest() if text else ""
+
+
+def _size_on_disk(size: int) -> int:
+    return size + -size % _DISK_BLOCK
 
 
 def _prune(folder: Path) -> None:
     """Drop the entries that were used longest ago, until the rest fit."""
-    entries = [(path.stat(), path) for path in folder.glob("*.code")]
+    entries = []
+    for path in folder.iterdir():
+        with contextlib.suppress(FileNotFoundError):  # Another process may be pruning too.
+            if _ENTRY_NAME.fullmatch(path.name):
+                entries.append((path.stat(), path))
     total = 0
     for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
-        total += status.st_size
+        total += _size_on_disk(status.st_size)
         if total > MAX_BYTES:
             path.unlink(missing_ok=True)

@@ -1,29 +1,25 @@
-"""Turn rendered routines into machine code in this process."""
+"""Give routines their machine code in this process: from memory, from disk, or compiled anew."""
 
 import os
 import threading
 import weakref
 from collections import deque
-from functools import cache
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass
 
-import llvmlite
 import llvmlite.binding as llvm
 
-from lucilite.kernels.cpu.code_cache import CodeCache
-from lucilite.kernels.cpu.routine import ENTRY, Routine
-from lucilite.kernels.cpu.target import Target
+from lucilite.kernels.cpu import compiler
+from lucilite.kernels.cpu.code_cache import CodeCache, digest_of
+from lucilite.kernels.cpu.routine import Routine
 
 
+@dataclass(frozen=True, eq=False)
 class MachineCode:
-    """A loaded function. Its memory is freed with this object."""
+    """A loaded function. Its memory is freed with the last function that shares its engine."""
 
-    def __init__(self, object_code: bytes) -> None:
-        empty = llvm.parse_assembly("")
-        self._engine = llvm.create_mcjit_compiler(empty, _llvm_target().create_target_machine())
-        self._engine.add_object_file(llvm.ObjectFileRef.from_data(object_code))
-        self._engine.finalize_object()
-        self.address: int = self._engine.get_function_address(ENTRY)
+    address: int
+    engine: object
 
 
 _lock = threading.Lock()
@@ -37,51 +33,38 @@ if hasattr(os, "register_at_fork"):  # A child must not inherit LLVM in the midd
     )
 
 
-def load(routine: Routine) -> MachineCode:
-    key = f"{llvmlite.__version__} {llvm.get_process_triple()} {_processor(routine.target)} {routine!r}"
+def load(*routines: Routine) -> list[MachineCode]:
+    """Ask for many at once: they compile side by side, and are linked in one go."""
     with _lock:
-        code = _loaded.get(key)
-        if code is None:
-            object_code = _disk.read(key)
-            if object_code is None:
-                object_code = compile_to_object(routine.render(), routine.target)
-                _disk.write(key, object_code)
-            code = _loaded[key] = MachineCode(object_code)
-            _recent.append(code)
+        keys = [digest_of(f"{compiler.compiler_name()} {routine!r}") for routine in routines]
+        found = {key: code for key in keys if (code := _loaded.get(key))}
+        missing = {key: each for key, each in zip(keys, routines, strict=True) if key not in found}
+        if missing:
+            linked = _link(_object_code(missing))
+            _loaded.update(linked)
+            _recent.extend(linked.values())
+            found |= linked
+        return [found[key] for key in keys]
+
+
+def _object_code(routines: Mapping[str, Routine]) -> dict[str, bytes]:
+    def compile_and_store(key: str) -> bytes:
+        code = compiler.compile_routine(routines[key], _symbol(key))
+        _disk.write(key, code)
         return code
 
-
-def compile_to_object(source: str, target: Target) -> bytes:
-    return bytes(_machine(target).emit_object(optimized(source, target)))
-
-
-def optimized(source: str, target: Target) -> Any:
-    """The generators write out their own vectors and unrolling, so little is left to do."""
-    machine = _machine(target)
-    module = llvm.parse_assembly(source)
-    module.triple, module.data_layout = machine.triple, str(machine.target_data)
-    module.verify()
-    passes = llvm.create_new_module_pass_manager()
-    passes.add_sroa_pass()
-    passes.add_instruction_combine_pass()
-    passes.add_simplify_cfg_pass()
-    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
-    return module
+    stored = {key: code for key in routines if (code := _disk.read(key))}
+    new = [key for key in routines if key not in stored]
+    return stored | dict(zip(new, compiler.on_all_cores(compile_and_store, new), strict=True))
 
 
-@cache
-def _llvm_target() -> Any:
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    return llvm.Target.from_triple(llvm.get_process_triple())
+def _link(objects: Mapping[str, bytes]) -> dict[str, MachineCode]:
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), compiler.target_machine())
+    for code in objects.values():
+        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    return {key: MachineCode(engine.get_function_address(_symbol(key)), engine) for key in objects}
 
 
-def _processor(target: Target) -> str:
-    """A generic processor: the features alone decide which instructions may appear."""
-    return "x86-64" if llvm.get_process_triple().startswith("x86_64") else "generic"
-
-
-@cache
-def _machine(target: Target) -> Any:
-    features = ",".join(f"+{feature}" for feature in target.features)
-    return _llvm_target().create_target_machine(_processor(target), features, opt=2, jit=True)
+def _symbol(key: str) -> str:
+    return f"routine_{key}"

@@ -31,8 +31,7 @@ class _Table(ctypes.c_void_p):
 class CpuProgram:
     def __init__(self, tasks: Sequence[Task], target: Target, threads: int) -> None:
         self.tasks = tasks
-        self._runner = jit.load(RunProgram(target))
-        self._code = [jit.load(task.routine) for task in tasks]
+        self._runner, *self._code = jit.load(RunProgram(target), *(task.routine for task in tasks))
         self._pointers = [list(map(_with_constants_packed, task.pointers)) for task in tasks]
         self._chunks = [_chunks(task, threads) for task in tasks]
         is_shared = max(self._chunks, default=1) > 1

@@ -25,7 +25,7 @@ class Workers:
     def __init__(self, count: int, target: Target) -> None:
         self.are_running = False
         self._threads: list[threading.Thread] = []
-        self._code = jit.load(Work(target)), jit.load(StopWorkers(target))
+        self._code = jit.load(Work(target), StopWorkers(target))
         self._work = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)(self._code[0].address)
         self._stop = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(self._code[1].address)
 

@@ -1,0 +1,95 @@
+"""Turn LLVM IR into object code, on several cores at once."""
+
+import ctypes
+import os
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, TypeVar
+
+import llvmlite
+import llvmlite.binding as llvm
+
+from lucilite.kernels.cpu.routine import ENTRY, Routine
+from lucilite.kernels.cpu.target import Target
+
+Job = TypeVar("Job")
+
+_MOST_THREADS = 8
+
+
+@cache
+def compiler_name() -> str:
+    return f"llvmlite {llvmlite.__version__} for {llvm.get_process_triple()}"
+
+
+def compile_routine(routine: Routine, symbol: str) -> bytes:
+    """Everything that LLVM touches here is made here, so threads may call this at once."""
+    with (
+        llvm.create_context() as context,
+        target_machine(routine.target) as machine,
+        optimized(routine.render(), machine, context) as module,
+    ):
+        module.get_function(ENTRY).name = symbol
+        return _emit_object(machine, module)
+
+
+def on_all_cores(function: Callable[[Job], bytes], jobs: Sequence[Job]) -> list[bytes]:
+    affinity = getattr(os, "sched_getaffinity", None)
+    threads = min(len(affinity(0)) if affinity else os.cpu_count() or 1, len(jobs), _MOST_THREADS)
+    if threads > 1:
+        try:
+            from concurrent.futures import ThreadPoolExecutor
+
+            with ThreadPoolExecutor(threads, "lucilite-compiler") as pool:
+                return list(pool.map(function, jobs))
+        except RuntimeError:  # No thread can start. Any other cause comes up again below.
+            pass
+    return list(map(function, jobs))
+
+
+def optimized(source: str, machine: Any, context: Any = None) -> Any:
+    """The generators write out their own vectors and unrolling, so little is left to do."""
+    module = llvm.parse_assembly(source, context)
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    module.verify()
+    with (
+        llvm.create_new_module_pass_manager() as passes,
+        llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()) as builder,
+    ):
+        passes.add_sroa_pass()
+        passes.add_instruction_combine_pass()
+        passes.add_simplify_cfg_pass()
+        _unlocked("RunNewModulePassManager")(passes, module, builder)
+    return module
+
+
+def target_machine(target: Target | None = None) -> Any:
+    """For a generic processor: the target's features alone decide which instructions appear."""
+    processor = "x86-64" if llvm.get_process_triple().startswith("x86_64") else "generic"
+    features = ",".join(f"+{feature}" for feature in target.features) if target else ""
+    return _llvm_target().create_target_machine(processor, features, opt=2, jit=True)
+
+
+@cache
+def _llvm_target() -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.Target.from_triple(llvm.get_process_triple())
+
+
+def _emit_object(machine: Any, module: Any) -> bytes:
+    library = llvm.ffi.lib
+    with llvm.ffi.OutputString() as error:
+        buffer = _unlocked("TargetMachineEmitToMemory")(machine, module, True, error)
+        if not buffer:
+            raise RuntimeError(str(error))
+    try:
+        start, size = library.LLVMPY_GetBufferStart(buffer), library.LLVMPY_GetBufferSize(buffer)
+        return ctypes.string_at(start, size)
+    finally:
+        library.LLVMPY_DisposeMemoryBuffer(buffer)
+
+
+def _unlocked(name: str) -> Any:
+    """llvmlite holds one lock around every call, which LLVM needs only for a shared context."""
+    return getattr(llvm.ffi.lib, f"LLVMPY_{name}")._cfn
