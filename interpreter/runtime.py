@@ -32,7 +32,7 @@ class Runtime:
         self.settings = settings
         self.arithmetic = settings.arithmetic
         self.resources: MutableMapping[Hashable, Any] = {}
-        self.kernels = {**registered_kernels(), **settings.kernels}
+        self.kernels = registered_kernels(settings.kernels)
         self.backend = settings.open_backend()
         self.executors: dict[int, Executor] = {}
         self.turn = ForkSafeLock()  # Held by a call that uses state.

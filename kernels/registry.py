@@ -2,11 +2,13 @@
 
 import importlib
 import pkgutil
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import cache
-from typing import TypeVar
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any, TypeVar
 
 from lucilite.kernels import operators
 from lucilite.kernels.base import Kernel
@@ -49,19 +51,60 @@ def require_kernel_class(candidate: object) -> None:
         raise TypeError(f"{candidate!r} is not a subclass of lucilite.Kernel")
 
 
-@cache
+class _BuiltinKernels(Kernels):
+    """Every module of `operators` registers its own kernels, so no list names them.
+
+    Importing them all takes longer than starting most models does. So a look-up first tries only
+    the modules whose text has the operator's name.
+    """
+
+    def __getitem__(self, name: str) -> type[Kernel]:
+        _import_kernel(name)
+        return _ours[name]
+
+    def __iter__(self) -> Iterator[str]:
+        _import_modules(_module_sources())
+        return iter(_ours)
+
+    def __len__(self) -> int:
+        return len(list(iter(self)))
+
+
 def builtin_kernels() -> Kernels:
-    """Our own kernels. Every module of `operators` registers its own, so no list names them."""
-    for module in pkgutil.iter_modules(operators.__path__):
-        importlib.import_module(f"{operators.__name__}.{module.name}")
-    return _ours
+    return _BuiltinKernels()
 
 
-def registered_kernels() -> Kernels:
-    return {**builtin_kernels(), **_users}
+def registered_kernels(on_top: Kernels | None = None) -> Kernels:
+    """The kernels as they are now: later registrations do not show."""
+    ours: Any = builtin_kernels()  # A ChainMap changes only its first mapping.
+    return ChainMap({**_users, **(on_top or {})}, ours)
 
 
 def registry_name(operator: Operator) -> str:
     """An operator's key. A custom one that has a builtin's name must not get its kernel."""
     shadows_builtin = operator.is_custom and schema.is_builtin(operator.name)
     return f"CUSTOM:{operator.name}" if shadows_builtin else operator.name
+
+
+@lru_cache(maxsize=1024)
+def _import_kernel(name: str) -> None:
+    sources, quoted = _module_sources(), f'"{name}"'.encode(errors="replace")
+    _import_modules(module for module, source in sources.items() if quoted in source)
+    if name not in _ours:
+        _import_modules(sources)
+
+
+def _import_modules(modules: Iterable[str]) -> None:
+    for module in modules:
+        importlib.import_module(f"{operators.__name__}.{module}")
+
+
+@cache
+def _module_sources() -> dict[str, bytes]:
+    """By module name. The text is empty where it cannot be read, as in a frozen program."""
+    folder = Path(operators.__file__).parent
+    sources = {module.name: b"" for module in pkgutil.iter_modules(operators.__path__)}
+    with suppress(OSError):
+        for name in sources:
+            sources[name] = (folder / f"{name}.py").read_bytes()
+    return sources

@@ -1,1 +1,1 @@
-"""The kernels: one module for each operator or family. The registry imports them all."""
+"""The kernels: one module for each operator or family. The registry imports them as needed."""
