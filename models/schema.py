@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import tflite
 
-from lucilite.models import schema_additions
+from lucilite.models import metadata_schema, schema_additions
 from lucilite.models.element_type import ElementType
 
 IDENTIFIER = b"TFL3"
@@ -100,7 +100,8 @@ def fields_of(table: str) -> dict[str, Field]:
         for name in accessors
         if hasattr(tflite, f"{table}Add{name}")
     }
-    for name, (slot, kind) in schema_additions.FIELDS.get(table, {}).items():
+    described = schema_additions.FIELDS | metadata_schema.FIELDS
+    for name, (slot, kind) in described.get(table, {}).items():
         dtype = None if kind == "reference" else np.dtype(kind.strip("[]"))
         fields[name] = Field(slot, dtype, is_vector=kind.startswith("["), default=0)
     return fields
