@@ -2,13 +2,16 @@
 
 from lucilite.models.builder import ModelBuilder
 from lucilite.models.element_type import ElementType
-from lucilite.models.errors import LuciliteError, ModelError
+from lucilite.models.errors import LimitError, LuciliteError, ModelError
 from lucilite.models.graph import Model, Operator, Quantization, Signature, Subgraph, Tensor
+from lucilite.models.limits import Limits
 from lucilite.models.loader import load_model
 from lucilite.models.writer import save_model, serialize_model
 
 __all__ = [
     "ElementType",
+    "LimitError",
+    "Limits",
     "LuciliteError",
     "Model",
     "ModelBuilder",

@@ -9,5 +9,14 @@ class ModelError(LuciliteError, ValueError):
     """A model cannot be read, written or built as it stands."""
 
 
+class LimitError(ModelError, RuntimeError):
+    """A model needs more memory, time or anything else than its `Limits` allow."""
+
+
 class ModelWarning(UserWarning):
     """A model breaks a rule of the format, in a way that has one sensible reading."""
+
+
+def placed(error: ModelError, place: str) -> ModelError:
+    """The same error, saying where it arose."""
+    return type(error)(f"{place}: {error}")

@@ -1,64 +1,112 @@
-"""Read and write flatbuffer tables by field name. Reading checks every offset and length."""
+"""Read flatbuffer tables by field name, checking every offset and length."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
-import flatbuffers
 import numpy as np
 
 from lucilite.models.element_type import Array
 from lucilite.models.errors import ModelError
-from lucilite.models.schema import enum_codes, enum_names, fields_of
+from lucilite.models.schema import enum_names, fields_of
 
-_STRUCT_CODES = {"int64": "q", "uint64": "Q", "int32": "i", "uint32": "I"}
-_DATA_ALIGNMENT = 16
+Unpack = Callable[[bytes, int], tuple[Any, ...]]
+# By name, for the fields that a table has: where each lies in it, and how to read it.
+Layout = dict[str, tuple[int, Unpack]]
+
+_STRUCT_CODES = {"i8": "q", "u8": "Q", "i4": "i", "u4": "I"}
+_UINT16, _INT32, _UINT32 = (struct.Struct(f"<{code}").unpack_from for code in "HiI")
+
+# Many references may lead to the same bytes, so a small file can describe an enormous tree.
+_MOST_READS_OF_A_BYTE = 16
+_LEAST_ALLOWANCE = 2**20
+_TABLE_BYTES = 16
+
+
+class _File:
+    """What the tables of one file share."""
+
+    def __init__(self, content: bytes) -> None:
+        self.content = content
+        self.layouts: dict[tuple[str, int], Layout] = {}
+        self._allowance = _LEAST_ALLOWANCE + _MOST_READS_OF_A_BYTE * len(content)
+
+    def count_read(self, length: int) -> None:
+        self._allowance -= length
+        if self._allowance < 0:
+            raise ModelError("the model is damaged: it refers to the same bytes over and over")
 
 
 class Table:
     """One table inside a file's bytes."""
 
-    def __init__(self, content: bytes, kind: str, position: int) -> None:
+    __slots__ = ("_content", "_fields", "_file", "_layout", "_position", "kind")
+
+    def __init__(self, file: _File, kind: str, position: int) -> None:
         self.kind = kind
-        self._content = content
+        self._file = file
+        self._content = file.content
         self._fields = fields_of(kind)
         self._position = position
-        vtable = position - self._read("i", position, "table")
-        slots = max(self._read("H", vtable, "field list") - 4, 0) // 2
-        self._check(vtable + 4, 2 * slots, "field list")
-        self._offsets = struct.unpack_from(f"<{min(slots, 64)}H", content, vtable + 4)
+        key = kind, position - self._read(_INT32, position, "table")
+        if key not in file.layouts:
+            file.layouts[key] = self._read_layout(key[1])
+        self._layout = file.layouts[key]
 
     @classmethod
     def root(cls, content: bytes, kind: str) -> "Table":
-        return cls(content, kind, int.from_bytes(content[:4], "little"))
+        return cls(_File(content), kind, int.from_bytes(content[:4], "little"))
 
     def scalar(self, name: str) -> Any:
-        field, position = self._fields[name], self._locate(name)
-        if position is None or field.dtype is None:
-            return field.default
-        return self._read(_STRUCT_CODES.get(str(field.dtype), field.dtype.char), position, name)
+        if name not in self._layout:
+            return self._fields[name].default
+        offset, unpack = self._layout[name]
+        return self._read(unpack, self._position + offset, name)
 
     def vector(self, name: str) -> Array | None:
         """A read-only view of a vector of scalars."""
+        if name not in self._layout:
+            return None
         dtype = self._fields[name].dtype or np.dtype(np.uint8)
-        span = self._span(name, dtype.itemsize)
-        return None if span is None else np.frombuffer(self._content, dtype, span[1], span[0])
+        start, count = self._span(name, dtype.itemsize)
+        return np.frombuffer(self._content, dtype, count, start)
 
     def numbers(self, name: str) -> tuple[Any, ...]:
         vector = self.vector(name)
         return () if vector is None else tuple(vector.tolist())
 
     def text(self, name: str) -> str:
-        start, length = self._span(name, 1) or (0, 0)
+        if name not in self._layout:
+            return ""
+        start, length = self._span(name, 1)
         return self._content[start : start + length].decode(errors="replace")
 
+    def payload(self, inline: str, offset: str, size: str) -> Array | None:
+        """Bytes that are kept in the table itself or, in very large files, past the flatbuffer."""
+        if inline in self._layout:
+            start, length = self._span(inline, 1, is_read=False)
+        elif (start := self.scalar(offset)) > 1:
+            length = self.scalar(size)
+            self._check(start, length, inline)
+        else:
+            return None
+        return np.frombuffer(self._content, np.uint8, length, start)
+
     def table(self, name: str, kind: str) -> "Table | None":
-        position = self._locate(name)
-        return None if position is None else self._table_at(position, name, kind)
+        return Table(self._file, kind, self._follow(name)) if name in self._layout else None
+
+    def count(self, name: str) -> int:
+        """The length of a list of tables, without reading them."""
+        return self._span(name, 4, is_read=False)[1] if name in self._layout else 0
 
     def tables(self, name: str, kind: str) -> list["Table"]:
-        start, count = self._span(name, 4) or (0, 0)
-        return [self._table_at(start + 4 * index, name, kind) for index in range(count)]
+        if name not in self._layout:
+            return []
+        start, count = self._span(name, 4)
+        self._file.count_read(count * _TABLE_BYTES)
+        jumps = struct.unpack_from(f"<{count}I", self._content, start)
+        return [Table(self._file, kind, start + 4 * i + jump) for i, jump in enumerate(jumps)]
 
     def union(self, name: str, union: str) -> "Table | None":
         code = self.scalar(f"{name}_type")
@@ -68,81 +116,49 @@ class Table:
             raise ModelError(f"{self.kind}.{name} is of kind {code}, which lucilite does not know")
         return self.table(name, enum_names(union)[code])
 
-    def _table_at(self, reference: int, name: str, kind: str) -> "Table":
-        return Table(self._content, kind, reference + self._read("I", reference, name))
+    def _read_layout(self, vtable: int) -> Layout:
+        self._check(vtable, 4, "field list")
+        slots = max(_UINT16(self._content, vtable)[0] - 4, 0) // 2
+        self._check(vtable + 4, 2 * slots, "field list")
+        return {
+            name: (offset, _unpacker(field.dtype) if field.is_scalar else _UINT32)
+            for name, field in self._fields.items()
+            if field.slot < slots
+            and (offset := _UINT16(self._content, vtable + 4 + 2 * field.slot)[0])
+        }
 
-    def _locate(self, name: str) -> int | None:
-        slot = self._fields[name].slot
-        present = slot < len(self._offsets) and self._offsets[slot]
-        return self._position + self._offsets[slot] if present else None
+    def _follow(self, name: str) -> int:
+        reference = self._position + self._layout[name][0]
+        jump: int = self._read(_UINT32, reference, name)
+        return reference + jump
 
-    def _span(self, name: str, width: int) -> tuple[int, int] | None:
+    def _span(self, name: str, width: int, is_read: bool = True) -> tuple[int, int]:
         """Where a vector's elements start, and how many there are."""
-        reference = self._locate(name)
-        if reference is None:
-            return None
-        header = reference + self._read("I", reference, name)
-        count = self._read("I", header, name)
+        header = self._follow(name)
+        count = self._read(_UINT32, header, name)
         self._check(header + 4, count * width, name)
+        if is_read:
+            self._file.count_read(count * width)
         return header + 4, count
 
-    def _read(self, code: str, position: int, what: str) -> Any:
-        self._check(position, struct.calcsize(code), what)
-        return struct.unpack_from(f"<{code}", self._content, position)[0]
+    def _read(self, unpack: Unpack, position: int, what: str) -> Any:
+        """Positions only grow from the root's, so this one is not negative."""
+        try:
+            return unpack(self._content, position)[0]
+        except struct.error:
+            raise self._outside(f"{what} at byte {position}") from None
 
     def _check(self, start: int, length: int, what: str) -> None:
         if start < 0 or start + length > len(self._content):
-            raise ModelError(
-                f"the model is cut off or damaged: {self.kind} has its {what} at bytes "
-                f"{start} to {start + length}, in a file of {len(self._content)}"
-            )
+            raise self._outside(f"{what} at bytes {start} to {start + length}")
+
+    def _outside(self, part: str) -> ModelError:
+        return ModelError(
+            f"the model is cut off or damaged: {self.kind} has its {part}, "
+            f"in a file of {len(self._content)} bytes"
+        )
 
 
-class TableWriter:
-    """Builds a flatbuffer from the leaves up. Tables are referred to by the numbers it returns."""
-
-    def __init__(self) -> None:
-        self._builder = flatbuffers.Builder(1024)
-
-    def table(self, kind: str, /, **values: Any) -> int:
-        """Write a table. A reference field takes text, a table or a list of tables; None omits."""
-        fields = fields_of(kind)
-        present = {name: value for name, value in values.items() if value is not None}
-        references = {
-            name: self._reference(value, fields[name].dtype)
-            for name, value in present.items()
-            if not fields[name].is_scalar
-        }
-        self._builder.StartObject(max((field.slot + 1 for field in fields.values()), default=0))
-        for name, value in present.items():
-            field = fields[name]
-            if name in references:
-                self._builder.PrependUOffsetTRelativeSlot(field.slot, references[name], 0)
-            else:
-                prepend = getattr(self._builder, f"Prepend{str(field.dtype).capitalize()}Slot")
-                prepend(field.slot, value, field.default)
-        return int(self._builder.EndObject())
-
-    def union(self, name: str, union: str, kind: str, /, **values: Any) -> dict[str, int]:
-        """Write a member of a union, and give the two fields that its owner holds it by."""
-        return {f"{name}_type": enum_codes(union)[kind], name: self.table(kind, **values)}
-
-    def finish(self, root: int, identifier: bytes) -> bytes:
-        self._builder.Finish(root, identifier)
-        return bytes(self._builder.Output())
-
-    def _reference(self, value: Any, dtype: np.dtype[Any] | None) -> int:
-        if isinstance(value, bytes):
-            self._builder.Prep(_DATA_ALIGNMENT, len(value))
-            return int(self._builder.CreateByteVector(value))
-        if dtype is not None:
-            return int(self._builder.CreateNumpyVector(np.asarray(value, dtype)))
-        if isinstance(value, str):
-            return int(self._builder.CreateString(value))
-        return value if isinstance(value, int) else self._table_list(value)
-
-    def _table_list(self, tables: Sequence[int]) -> int:
-        self._builder.StartVector(4, len(tables), 4)
-        for table in reversed(tables):
-            self._builder.PrependUOffsetTRelative(table)
-        return int(self._builder.EndVector())
+@cache
+def _unpacker(dtype: np.dtype[Any]) -> Unpack:
+    return struct.Struct(f"<{_STRUCT_CODES.get(dtype.str[1:], dtype.char)}").unpack_from

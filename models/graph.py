@@ -26,7 +26,7 @@ class Quantization:
         zero_points = np.array(zero_point, np.int64).reshape(-1)
         if scales.size == 0 or zero_points.size not in (1, scales.size):
             raise ModelError(f"{scales.size} scales do not go with {zero_points.size} zero points")
-        return cls(scales, np.resize(zero_points, scales.size), axis)
+        return cls(scales, zero_points.repeat(scales.size // zero_points.size), axis)
 
     @property
     def is_per_channel(self) -> bool:

@@ -1,292 +1,180 @@
 """Read a .tflite file into graph data. The flatbuffer stops here."""
 
-import io
-import math
 import os
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
-
-import numpy as np
+from typing import NamedTuple, TypeVar
 
 from lucilite.models import schema
-from lucilite.models.element_type import Array, ElementType
-from lucilite.models.encoding import decode_values
-from lucilite.models.errors import ModelError, ModelWarning
+from lucilite.models.appended import appended_files
+from lucilite.models.buffers import Buffers
+from lucilite.models.errors import ModelError, ModelWarning, placed
 from lucilite.models.flatbuffer import Table
-from lucilite.models.graph import (
-    BlockQuantization,
-    Model,
-    Operator,
-    Quantization,
-    Shape,
-    Signature,
-    SparseLevel,
-    Sparsity,
-    Subgraph,
-    Tensor,
-)
+from lucilite.models.graph import Model, Operator, Signature, Subgraph
+from lucilite.models.identify import identify, is_tflite
+from lucilite.models.indices import pick
+from lucilite.models.limits import DEFAULT_LIMITS, Limits
 from lucilite.models.options import read_options
-from lucilite.models.sparsity import stored_count
+from lucilite.models.tensor_reader import TensorReader
 
 Item = TypeVar("Item")
 
-MAX_RANK = 32
-_MAX_ELEMENTS = 2**48
-_MAX_APPENDED_BYTES = 2**28
+_CHUNK_BYTES = 2**24
 
 
-def load_model(source: str | os.PathLike[str] | bytes) -> Model:
+def load_model(source: str | os.PathLike[str] | bytes, limits: Limits = DEFAULT_LIMITS) -> Model:
     """Read a model from a path or from bytes. Constants are views of those bytes."""
     if isinstance(source, bytes | bytearray | memoryview):
-        return _Loader(bytes(source)).model()
+        return _Loader(bytes(source), None, limits).model()
+    path = Path(source)
     try:
-        content = Path(source).read_bytes()
-    except OSError as error:
-        raise ModelError(f"cannot open {os.fspath(source)}: {error.strerror}") from None
-    with _within(os.fspath(source)):
-        return _Loader(content).model()
-
-
-@contextmanager
-def _within(place: str) -> Iterator[None]:
-    try:
-        yield
+        return _Loader(_read_file(path, limits), path.absolute().parent, limits).model()
     except ModelError as error:
-        raise ModelError(f"{place}: {error}") from None
+        raise placed(error, os.fspath(source)) from None
+    except OSError as error:
+        is_saved_model = os.path.isfile(path / "saved_model.pb")
+        reason = "it is a TensorFlow SavedModel; convert it to .tflite first"
+        raise ModelError(
+            f"cannot open {os.fspath(source)}: {reason if is_saved_model else error.strerror}"
+        ) from None
 
 
-def _pick(items: Sequence[Item], index: int, what: str) -> Item:
-    if not 0 <= index < len(items):
-        raise ModelError(f"it refers to {what} {index}, but there are {len(items)}")
-    return items[index]
+def _read_file(path: Path, limits: Limits) -> bytes:
+    if path.is_file():
+        limits.require("memory", path.stat().st_size, "the file takes")
+        return path.read_bytes()
+    with path.open("rb") as stream:  # A pipe has no size, and may never end.
+        content = stream.read(_CHUNK_BYTES)
+        chunks = [content]
+        while is_tflite(content) and chunks[-1]:
+            limits.require("memory", sum(map(len, chunks)), "the file takes at least")
+            chunks.append(stream.read(_CHUNK_BYTES))
+        return b"".join(chunks)
+
+
+class _OperatorCode(NamedTuple):
+    name: str
+    is_custom: bool
+    version: int
 
 
 class _Loader:
-    def __init__(self, content: bytes) -> None:
-        if content[4:8] != schema.IDENTIFIER:
-            reason = "bytes 4 to 7 are not 'TFL3'" if content else "it is empty"
-            raise ModelError(f"not a .tflite model: {reason}")
+    def __init__(self, content: bytes, folder: Path | None, limits: Limits) -> None:
+        if not is_tflite(content):
+            raise ModelError(f"not a .tflite model: it is {identify(content)}")
         self._content = content
+        self._limits = limits
         self._root = Table.root(content, "Model")
         if (version := self._root.scalar("version")) != schema.VERSION:
             raise ModelError(f"the format's version is {version}; lucilite reads {schema.VERSION}")
-        self._codes = self._root.tables("operator_codes", "OperatorCode")
-        self._buffers = [
-            self._payload(table, "data", "offset", "size")
-            for table in self._root.tables("buffers", "Buffer")
-        ]
-        self._repaired_axes = 0
+        self._codes = list(map(_operator_code, self._root.tables("operator_codes", "OperatorCode")))
+        self._buffers = Buffers(self._root, folder, limits)
+        self._tensors = TensorReader(self._buffers, limits)
 
     def model(self) -> Model:
-        subgraphs = []
-        for index, table in enumerate(self._root.tables("subgraphs", "SubGraph")):
-            with _within(f"subgraph {index}"):
-                subgraphs.append(self._subgraph(table))
-        if not subgraphs:
-            raise ModelError("the model has no subgraph")
-        if self._repaired_axes:
+        subgraphs = _read_each("subgraph", self._subgraph_tables(), self._subgraph)
+        if self._tensors.repaired_axes:
             message = (
-                f"{self._repaired_axes} tensors of rank 1 are quantized along an axis that they "
-                "do not have; reading it as axis 0"
+                f"{self._tensors.repaired_axes} tensors of rank 1 are quantized along an axis that "
+                "they do not have; reading it as axis 0"
             )
             warnings.warn(message, ModelWarning, stacklevel=3)
         signatures = self._root.tables("signature_defs", "SignatureDef")
+        metadata = self._root.tables("metadata", "Metadata")
         return Model(
-            subgraphs=tuple(subgraphs),
-            signatures=tuple(_signature(table, subgraphs) for table in signatures),
-            metadata=self._metadata(),
-            files=_appended_files(self._content),
+            subgraphs=subgraphs,
+            signatures=_read_each("signature", signatures, partial(_signature, subgraphs)),
+            metadata=dict(_read_each("metadata", metadata, self._metadata_entry)),
+            files=appended_files(self._content, self._limits.memory),
             description=self._root.text("description"),
         )
 
-    def _payload(self, table: Table, inline: str, offset: str, size: str) -> Array | None:
-        """Bytes that are kept in the table itself or, in very large files, past the flatbuffer."""
-        data, start, length = table.vector(inline), table.scalar(offset), table.scalar(size)
-        if data is not None or start <= 1:
-            return data
-        if start + length > len(self._content):
-            raise ModelError(
-                f"the model is cut off or damaged: it has data at bytes {start} to "
-                f"{start + length}, in a file of {len(self._content)}"
-            )
-        return np.frombuffer(self._content, np.uint8, length, start)
+    def _subgraph_tables(self) -> list[Table]:
+        self._limits.require_counts(subgraphs=self._root.count("subgraphs"))
+        tables = self._root.tables("subgraphs", "SubGraph")
+        if not tables:
+            raise ModelError("the model has no subgraph")
+        self._limits.require_counts(
+            tensors=sum(table.count("tensors") for table in tables),
+            operators=sum(table.count("operators") for table in tables),
+        )
+        return tables
 
-    def _metadata(self) -> dict[str, bytes]:
-        entries = {}
-        for table in self._root.tables("metadata", "Metadata"):
-            with _within(f"metadata {table.text('name')!r}"):
-                data = _pick(self._buffers, table.scalar("buffer"), "buffer")
-            entries[table.text("name")] = b"" if data is None else data.tobytes()
-        return entries
+    def _metadata_entry(self, table: Table) -> tuple[str, bytes]:
+        return table.text("name"), self._buffers.as_bytes(self._buffers.own(table.scalar("buffer")))
 
     def _subgraph(self, table: Table) -> Subgraph:
-        tensor_tables = table.tables("tensors", "Tensor")
-        indices = range(len(tensor_tables))
-        tensors, operators = [], []
-        for index, tensor in enumerate(tensor_tables):
-            with _within(f"tensor {index} {tensor.text('name')!r}"):
-                tensors.append(self._tensor(tensor, indices))
-        for index, operator in enumerate(table.tables("operators", "Operator")):
-            with _within(f"operator {index}"):
-                operators.append(self._operator(operator, indices))
+        tensors, operators = (
+            table.tables("tensors", "Tensor"),
+            table.tables("operators", "Operator"),
+        )
+        indices = range(len(tensors))
         return Subgraph(
-            tensors=tuple(tensors),
-            operators=tuple(operators),
+            tensors=_read_each("tensor", tensors, lambda each: self._tensors.read(each, indices)),
+            operators=_read_each("operator", operators, lambda each: self._operator(each, indices)),
             inputs=_tensor_indices(table, "inputs", indices),
             outputs=_tensor_indices(table, "outputs", indices),
             name=table.text("name"),
         )
 
-    def _tensor(self, table: Table, indices: range) -> Tensor:
-        if table.scalar("type") not in schema.enum_names("TensorType"):
-            raise ModelError(f"its element type, {table.scalar('type')}, is unknown")
-        if table.scalar("external_buffer"):
-            raise ModelError("its data is in another file, which lucilite does not read")
-        element_type, shape = ElementType(table.scalar("type")), _shape(table)
-        parameters = table.table("quantization", "QuantizationParameters")
-        sparsity = _sparsity(table.table("sparsity", "SparsityParameters"))
-        data = self._constant(table.scalar("buffer"), element_type, shape, sparsity)
-        if data is not None and table.scalar("is_variable"):
-            raise ModelError("it is a variable, yet it has constant data")
-        return Tensor(
-            name=table.text("name"),
-            type=element_type,
-            shape=shape,
-            data=data,
-            quantization=self._quantization(parameters, shape) if parameters else None,
-            shape_signature=table.numbers("shape_signature") or None,
-            is_variable=table.scalar("is_variable"),
-            has_rank=table.scalar("has_rank"),
-            sparsity=sparsity,
-            block_quantization=_block_quantization(parameters, indices) if parameters else None,
-        )
-
-    def _constant(
-        self, buffer: int, element_type: ElementType, shape: Shape, sparsity: Sparsity | None
-    ) -> Array | None:
-        raw = _pick(self._buffers, buffer, "buffer") if buffer else None
-        if sparsity is not None:
-            stored = np.empty(0, np.uint8) if raw is None else raw
-            return decode_values(stored, element_type, stored_count(sparsity, shape))
-        if raw is None or raw.size == 0:
-            return None
-        return decode_values(raw, element_type, math.prod(shape)).reshape(shape)
-
-    def _quantization(self, table: Table, shape: Shape) -> Quantization | None:
-        scales, zero_points = table.vector("scale"), table.vector("zero_point")
-        if scales is None or scales.size == 0:
-            return None
-        if zero_points is None or zero_points.size not in (1, scales.size):
-            count = 0 if zero_points is None else zero_points.size
-            raise ModelError(f"it has {scales.size} scales and {count} zero points")
-        axis = table.scalar("quantized_dimension")
-        if len(shape) == 1 and axis > 0:
-            self._repaired_axes += 1
-            axis = 0
-        if scales.size > 1 and not (0 <= axis < len(shape) and shape[axis] == scales.size):
-            raise ModelError(f"it has {scales.size} scales for axis {axis} of {list(shape)}")
-        return Quantization.of(scales, zero_points, axis)
-
     def _operator(self, table: Table, indices: range) -> Operator:
-        code = _pick(self._codes, table.scalar("opcode_index"), "operator code")
-        number = max(code.scalar("builtin_code"), code.scalar("deprecated_builtin_code"))
-        name = schema.enum_names("BuiltinOperator").get(number, f"BUILTIN_{number}")
+        code = pick(self._codes, table.scalar("opcode_index"), "operator code")
         unions = (table.union(field, union) for union, field in schema.OPTIONS_UNIONS)
         options = next(filter(None, unions), None)
-        custom = self._payload(
-            table, "custom_options", "large_custom_options_offset", "large_custom_options_size"
+        custom = table.payload(
+            "custom_options", "large_custom_options_offset", "large_custom_options_size"
         )
         inputs = table.numbers("inputs")
         return Operator(
-            name=code.text("custom_code") if name == "CUSTOM" else name,
-            inputs=tuple(None if i == -1 else _pick(indices, i, "tensor") for i in inputs),
+            name=code.name,
+            inputs=tuple([None if i == -1 else pick(indices, i, "tensor") for i in inputs]),
             outputs=_tensor_indices(table, "outputs", indices),
             options_table=options.kind if options else None,
             options=read_options(options) if options else {},
-            is_custom=name == "CUSTOM",
-            custom_options=b"" if custom is None else custom.tobytes(),
+            is_custom=code.is_custom,
+            custom_options=self._buffers.as_bytes(custom),
             intermediates=_tensor_indices(table, "intermediates", indices),
-            version=code.scalar("version"),
+            version=code.version,
         )
 
 
-def _tensor_indices(table: Table, field: str, indices: range) -> tuple[int, ...]:
-    return tuple(_pick(indices, index, "tensor") for index in table.numbers(field))
+def _read_each(
+    what: str, tables: Sequence[Table], read: Callable[[Table], Item]
+) -> tuple[Item, ...]:
+    """An error says which table it is about."""
+    items: list[Item] = []
+    for table in tables:
+        try:
+            items.append(read(table))
+        except ModelError as error:
+            name = f" {table.text('name')!r}" if table.kind in ("Tensor", "Metadata") else ""
+            raise placed(error, f"{what} {len(items)}{name}") from None
+    return tuple(items)
 
 
-def _shape(table: Table) -> Shape:
-    shape = table.numbers("shape")
-    if len(shape) > MAX_RANK:
-        raise ModelError(f"its rank is {len(shape)}; the most is {MAX_RANK}")
-    if min(shape, default=0) < 0 or math.prod(filter(None, shape)) > _MAX_ELEMENTS:
-        raise ModelError(f"its shape, {list(shape)}, is impossible")
-    return shape
-
-
-def _block_quantization(parameters: Table, indices: range) -> BlockQuantization | None:
-    details = parameters.union("details", "QuantizationDetails")
-    if details is None or details.kind == "CustomQuantization":
-        return None
-    is_blockwise = details.kind == "BlockwiseQuantization"
-    zero_points = details.scalar("zero_points")
-    return BlockQuantization(
-        scales=_pick(indices, details.scalar("scales"), "tensor"),
-        zero_points=None if zero_points == -1 else _pick(indices, zero_points, "tensor"),
-        block_size=details.scalar("block_size"),
-        block_shape=details.numbers("block_shape") if is_blockwise else (),
-        axes=None if is_blockwise else details.numbers("quantized_dimensions"),
+def _operator_code(table: Table) -> _OperatorCode:
+    number = max(table.scalar("builtin_code"), table.scalar("deprecated_builtin_code"))
+    name = schema.enum_names("BuiltinOperator").get(number, f"BUILTIN_{number}")
+    is_custom = name == "CUSTOM"
+    return _OperatorCode(
+        table.text("custom_code") if is_custom else name, is_custom, table.scalar("version")
     )
 
 
-def _sparsity(table: Table | None) -> Sparsity | None:
-    if table is None:
-        return None
-    levels = []
-    for level in table.tables("dim_metadata", "DimensionMetadata"):
-        if schema.enum_names("DimensionType").get(level.scalar("format")) == "DENSE":
-            levels.append(SparseLevel(level.scalar("dense_size")))
-        else:
-            segments, indices = (_sparse_vector(level, part) for part in ("segments", "indices"))
-            levels.append(SparseLevel(level.scalar("dense_size"), segments, indices))
-    return Sparsity(table.numbers("traversal_order"), table.numbers("block_map"), tuple(levels))
+def _tensor_indices(table: Table, field: str, indices: range) -> tuple[int, ...]:
+    return tuple([pick(indices, index, "tensor") for index in table.numbers(field)])
 
 
-def _sparse_vector(level: Table, part: str) -> Array:
-    holder = level.union(f"array_{part}", "SparseIndexVector")
-    values = holder.vector("values") if holder else None
-    if values is None:
-        raise ModelError(f"one of its sparse levels has no {part}")
-    return values
-
-
-def _signature(table: Table, subgraphs: Sequence[Subgraph]) -> Signature:
-    key, subgraph = table.text("signature_key"), table.scalar("subgraph_index")
-    with _within(f"signature {key!r}"):
-        indices = range(len(_pick(subgraphs, subgraph, "subgraph").tensors))
-        inputs, outputs = (
-            {
-                entry.text("name"): _pick(indices, entry.scalar("tensor_index"), "tensor")
-                for entry in table.tables(side, "TensorMap")
-            }
-            for side in ("inputs", "outputs")
-        )
-    return Signature(key, subgraph, inputs, outputs)
-
-
-def _appended_files(content: bytes) -> dict[str, bytes]:
-    """The members of a zip archive that follows the flatbuffer."""
-    if b"PK\x05\x06" not in content[-(2**16 + 22) :]:
-        return {}
-    import zipfile
-
-    try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > _MAX_APPENDED_BYTES:
-                raise ValueError(f"they unpack to more than {_MAX_APPENDED_BYTES} bytes")
-            return {name: archive.read(name) for name in archive.namelist()}
-    except Exception as error:  # zipfile and its codecs raise many kinds; the model runs anyway.
-        warnings.warn(f"ignoring the model's appended files: {error}", ModelWarning, stacklevel=4)
-        return {}
+def _signature(subgraphs: Sequence[Subgraph], table: Table) -> Signature:
+    subgraph = table.scalar("subgraph_index")
+    indices = range(len(pick(subgraphs, subgraph, "subgraph").tensors))
+    inputs, outputs = (
+        {
+            entry.text("name"): pick(indices, entry.scalar("tensor_index"), "tensor")
+            for entry in table.tables(side, "TensorMap")
+        }
+        for side in ("inputs", "outputs")
+    )
+    return Signature(table.text("signature_key"), subgraph, inputs, outputs)

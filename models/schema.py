@@ -4,13 +4,15 @@ That code checks no offset, so it never sees a file. It is run against recorders
 fields that it reveals drive one checked reader and one writer for every table.
 """
 
+import importlib.machinery
+import importlib.util
 import re
 from dataclasses import dataclass
 from functools import cache
+from types import ModuleType
 from typing import Any
 
 import numpy as np
-import tflite
 
 from lucilite.models import metadata_schema, schema_additions
 from lucilite.models.element_type import ElementType
@@ -75,15 +77,28 @@ class _Recorder:
         return record
 
 
-def _learn_field(table: str, name: str) -> Field:
+def _generated_module(name: str) -> ModuleType | None:
+    """One module of the package. Importing it in the usual way would load all two hundred."""
+    package = importlib.util.find_spec("tflite")
+    if package is None or package.submodule_search_locations is None:
+        raise ImportError("lucilite needs the tflite package; does a file named tflite.py hide it?")
+    spec = importlib.machinery.PathFinder.find_spec(name, package.submodule_search_locations)
+    if spec is None or spec.loader is None:
+        return None
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _learn_field(module: ModuleType, table: str, name: str) -> Field:
     recorder = _Recorder()
-    getattr(tflite, f"{table}Add{name}")(recorder, 0)
+    getattr(module, f"{table}Add{name}")(recorder, 0)
     kind = recorder.method.removeprefix("Prepend").removesuffix("Slot")
     slot, _, default = recorder.arguments
     if kind != "UOffsetTRelative":
         dtype = np.dtype(kind.lower())
         return Field(slot, dtype, default=dtype.type(default).item())
-    reader = getattr(tflite, table)()
+    reader = getattr(module, table)()
     if not hasattr(reader, f"{name}AsNumpy"):
         return Field(slot, None)
     reader._tab = recorder
@@ -94,12 +109,13 @@ def _learn_field(table: str, name: str) -> Field:
 @cache
 def fields_of(table: str) -> dict[str, Field]:
     """A table's fields, by their snake_case names."""
-    accessors = vars(getattr(tflite, table)) if hasattr(tflite, table) else {}
-    fields = {
-        re.sub("(?<!^)(?=[A-Z])", "_", name).lower(): _learn_field(table, name)
-        for name in accessors
-        if hasattr(tflite, f"{table}Add{name}")
-    }
+    fields = {}
+    if module := _generated_module(table):
+        fields = {
+            re.sub("(?<!^)(?=[A-Z])", "_", name).lower(): _learn_field(module, table, name)
+            for name in vars(getattr(module, table))
+            if hasattr(module, f"{table}Add{name}")
+        }
     described = schema_additions.FIELDS | metadata_schema.FIELDS
     for name, (slot, kind) in described.get(table, {}).items():
         dtype = None if kind == "reference" else np.dtype(kind.strip("[]"))
@@ -111,7 +127,7 @@ def fields_of(table: str) -> dict[str, Field]:
 def enum_names(enum: str) -> dict[int, str]:
     if enum == "TensorType":
         return {member.value: member.name for member in ElementType}
-    members = vars(getattr(tflite, enum)).items()
+    members = vars(getattr(_generated_module(enum), enum)).items()
     known = {code: name for name, code in members if not name.startswith("_")}
     return known | schema_additions.ENUM_MEMBERS.get(enum, {})
 
@@ -121,6 +137,7 @@ def enum_codes(enum: str) -> dict[str, int]:
     return {name: code for code, name in enum_names(enum).items()}
 
 
+@cache
 def enum_of_option(table: str, name: str) -> str | None:
     """The enumeration that an option takes its values from, if any."""
     if not fields_of(table)[name].is_scalar:

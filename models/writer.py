@@ -1,16 +1,16 @@
 """Write graph data as a .tflite file."""
 
-import io
 import os
 from typing import Any
 
 from lucilite.models import schema
+from lucilite.models.appended import with_appended_files
 from lucilite.models.channels_first import without_channels_first
 from lucilite.models.element_type import Array
 from lucilite.models.encoding import encode_values
 from lucilite.models.errors import ModelError
 from lucilite.models.files import write_atomically
-from lucilite.models.flatbuffer import TableWriter
+from lucilite.models.flatbuffer_writer import DATA_ALIGNMENT, TableWriter
 from lucilite.models.graph import (
     BlockQuantization,
     Model,
@@ -24,19 +24,33 @@ from lucilite.models.graph import (
 from lucilite.models.options import options_to_write
 
 _LARGEST_DEPRECATED_CODE = 127
+# A flatbuffer ends at 2 GiB. Constants beyond this many bytes go after it, as the converter's do.
+_MOST_INLINE_BYTES = 2**30
 
 
 def serialize_model(model: Model) -> bytes:
     """The bytes of a .tflite file. Operators keep their order."""
-    return _with_appended_files(_Writer().model(model), model.files)
+    writer = _Writer(flatbuffer_size=_MOST_INLINE_BYTES)
+    flatbuffer = writer.model(model)
+    if writer.trailing:  # The first pass told where they start. Offsets have a fixed width.
+        writer = _Writer(flatbuffer_size=len(_aligned(flatbuffer)))
+        flatbuffer = b"".join(map(_aligned, [writer.model(model), *writer.trailing]))
+    return with_appended_files(flatbuffer, model.files)
 
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     write_atomically(path, serialize_model(model))
 
 
+def _aligned(content: bytes) -> bytes:
+    return content + bytes(-len(content) % DATA_ALIGNMENT)
+
+
 class _Writer:
-    def __init__(self) -> None:
+    def __init__(self, flatbuffer_size: int) -> None:
+        self.trailing: list[bytes] = []
+        self._end = flatbuffer_size
+        self._inline_bytes = 0
         self._out = TableWriter()
         self._buffers = [self._out.table("Buffer")]  # Buffer 0 stands for no data.
         self._buffer_of_content: dict[bytes, int] = {b"": 0}
@@ -63,8 +77,17 @@ class _Writer:
     def _buffer(self, content: bytes) -> int:
         if content not in self._buffer_of_content:
             self._buffer_of_content[content] = len(self._buffers)
-            self._buffers.append(self._out.table("Buffer", data=content))
+            self._buffers.append(self._out.table("Buffer", **self._stored(content)))
         return self._buffer_of_content[content]
+
+    def _stored(self, content: bytes) -> dict[str, Any]:
+        if self._inline_bytes + len(content) <= _MOST_INLINE_BYTES:
+            self._inline_bytes += len(content)
+            return {"data": content}
+        offset = self._end
+        self._end += len(_aligned(content))
+        self.trailing.append(content)
+        return {"offset": offset, "size": len(content)}
 
     def _subgraph(self, subgraph: Subgraph) -> int:
         return self._out.table(
@@ -180,15 +203,3 @@ class _Writer:
             inputs=inputs,
             outputs=outputs,
         )
-
-
-def _with_appended_files(content: bytes, files: dict[str, bytes]) -> bytes:
-    if not files:
-        return content
-    import zipfile
-
-    stream = io.BytesIO(content)
-    with zipfile.ZipFile(stream, "a") as archive:
-        for name, member in files.items():
-            archive.writestr(zipfile.ZipInfo(name), member)
-    return stream.getvalue()

@@ -1,0 +1,49 @@
+"""The zip archive of labels and the like that may follow a model's flatbuffer."""
+
+import io
+import warnings
+
+from lucilite.models.errors import ModelWarning
+
+_END_MARK = b"PK\x05\x06"
+_END_MARK_REACH = 2**16 + 22
+_MOST_BYTES = 2**28
+
+
+def appended_files(content: bytes, most_bytes: int) -> dict[str, bytes]:
+    if _END_MARK not in content[-_END_MARK_REACH:]:
+        return {}
+    try:
+        return _unpack(content, min(most_bytes, _MOST_BYTES))
+    except Exception as error:  # zipfile and its codecs raise many kinds; the model runs anyway.
+        warnings.warn(f"ignoring the model's appended files: {error}", ModelWarning, stacklevel=4)
+        return {}
+
+
+def with_appended_files(content: bytes, files: dict[str, bytes]) -> bytes:
+    if not files:
+        return content
+    import zipfile
+
+    stream = io.BytesIO(content)
+    stream.seek(0, io.SEEK_END)
+    with zipfile.ZipFile(stream, "w") as archive:
+        for name, member in files.items():
+            archive.writestr(zipfile.ZipInfo(name), member)
+    return stream.getvalue()
+
+
+def _unpack(content: bytes, most_bytes: int) -> dict[str, bytes]:
+    import zipfile
+
+    files = {}
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if sum(member.file_size for member in archive.infolist()) > most_bytes:
+            raise ValueError(f"they unpack to more than {most_bytes} bytes")
+        for member in archive.infolist():
+            # A stated size may be false, and the other codecs cannot be told where to stop.
+            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise ValueError(f"{member.filename!r} is neither stored nor deflated")
+            with archive.open(member) as stream:
+                files[member.filename] = stream.read(member.file_size)
+    return files
