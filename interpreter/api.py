@@ -31,6 +31,7 @@ from lucilite.kernels.base import Arithmetic
 from lucilite.kernels.registry import Kernels
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Model, Shape, Subgraph, Tensor
+from lucilite.models.limits import Limits, or_default
 from lucilite.models.loader import load_model
 
 
@@ -55,6 +56,7 @@ class Interpreter:
         arithmetic: Arithmetic = "litert",
         observers: Iterable[Observer] = (),
         kernels: Kernels | None = None,
+        limits: Limits | None = None,
     ) -> None:
         if experimental_delegates:
             raise DelegateError(NO_DELEGATES)
@@ -67,9 +69,10 @@ class Interpreter:
             keep_all_tensors=experimental_preserve_all_tensors,
             observers=tuple(observers),
             kernels=dict(kernels or {}),
+            limits=or_default(limits),
         )
         self._compress_zero_points = experimental_compress_quantization_zero_points
-        runtime = Runtime(_load(model_path, model_content), settings)
+        runtime = Runtime(_load(model_path, model_content, settings.limits), settings)
         self._adopt(runtime, {0: Workspace(runtime, 0)})
 
     @property
@@ -267,11 +270,13 @@ def _resizable_tensor(graph: Subgraph, index: int, shape: Shape, strict: bool) -
     raise StateError(f"cannot resize {tensor.name!r} to {list(shape)}: {reason}")
 
 
-def _load(path: str | os.PathLike[str] | Model | None, content: bytes | Model | None) -> Model:
+def _load(
+    path: str | os.PathLike[str] | Model | None, content: bytes | Model | None, limits: Limits
+) -> Model:
     if path and not content:
-        return path if isinstance(path, Model) else load_model(path)
+        return path if isinstance(path, Model) else load_model(path, limits)
     if content is not None and not path:
         if not isinstance(content, bytes | bytearray | memoryview | Model):
             raise TypeError(f"model_content takes bytes, not {type(content).__name__}")
-        return content if isinstance(content, Model) else load_model(content)
+        return content if isinstance(content, Model) else load_model(content, limits)
     raise UsageError("give either model_path or model_content")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from lucilite.interpreter.budget import MemoryBudget
 from lucilite.interpreter.frame import Frame, event_for
 from lucilite.interpreter.locks import ForkSafeLock
 from lucilite.interpreter.memory import allocate_arena
@@ -43,10 +44,16 @@ class Outcome:
 
 class Executor:
     def __init__(
-        self, schedule: Schedule, backend: Backend | None, settings: Settings, lock: ForkSafeLock
+        self,
+        schedule: Schedule,
+        backend: Backend | None,
+        settings: Settings,
+        budget: MemoryBudget,
+        lock: ForkSafeLock,
     ) -> None:
         self.schedule = schedule
-        self._planner = Planner(schedule, backend, settings)
+        self._planner = Planner(schedule, backend, settings, budget)
+        self._budget = budget
         self._observers = settings.observers
         self._lock = lock
         # For each position that a plan can start at, the plans most recently used there.
@@ -131,6 +138,7 @@ class Executor:
             if node.needs_values:
                 node = self._configured_with(node, inputs)
             results = node.execute(inputs)
+        self._budget.hold(node.place, sum(result.nbytes for result in results), f"after {node}")
         for observer in self._observers:
             observer.after(event_for(node, REFERENCE, inputs, results))
         return results

@@ -1,22 +1,21 @@
 """An operator with its operands and kernel. The kernel says why it refuses; this adds where."""
 
-import math
 import operator as python_operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from lucilite.interpreter.budget import check_tensor
 from lucilite.interpreter.errors import OperatorError
 from lucilite.kernels.base import Context, Kernel
+from lucilite.kernels.deadline import check_time
 from lucilite.kernels.errors import KernelError, NotLowerableError, ValueNotKnownError
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives import Primitive
 from lucilite.models.element_type import Array
-from lucilite.models.errors import LuciliteError
+from lucilite.models.errors import LimitError, LuciliteError
 from lucilite.models.graph import Operator, Shape
-
-_MAX_ELEMENTS = 2**48
 
 
 class Place(NamedTuple):
@@ -47,6 +46,10 @@ class Node:
         except Exception as error:
             raise self._located(error) from _cause(error)
 
+    def __str__(self) -> str:
+        subgraph = f"subgraph {self.place.subgraph}, " if self.place.subgraph else ""
+        return f"{subgraph}operator {self.place.operator} {self.operator.name}"
+
     @property
     def operands(self) -> list[Operand]:
         return [*filter(None, self.inputs), *self.outputs]
@@ -60,8 +63,16 @@ class Node:
         known = all(operand.value is not None for operand in filter(None, self.inputs))
         return not self.touches_state and (known or self.kernel.reads_only_shapes)
 
+    @property
+    def kept_bytes(self) -> int:
+        """What a plan keeps for it: its folded results, or else its constants, rearranged."""
+        if self.is_foldable:
+            return sum(output.nbytes for output in self.outputs) if self.has_shapes else 0
+        return sum(x.nbytes for x in self.inputs if x and x.value is not None)
+
     def configure(self) -> None:
         """Settle the outputs' shapes, unless they depend on data: `has_shapes` tells which."""
+        check_time()
         try:
             shapes = self.kernel.configure(*self.inputs)
             if shapes is not None:
@@ -73,6 +84,7 @@ class Node:
 
     def execute(self, inputs: Sequence[Array | None]) -> list[Array]:
         """The kernel's results, checked against what `configure` promised."""
+        check_time()
         if self.has_shapes and not any(x.size for x in self.outputs) and not self.touches_state:
             return [np.empty(output.shape, output.type.dtype) for output in self.outputs]
         try:
@@ -101,8 +113,9 @@ class Node:
         self._check_count(len(shapes))
         for output, given in zip(self.outputs, shapes, strict=True):
             shape: Shape = tuple(map(python_operator.index, given))
-            if min(shape, default=0) < 0 or math.prod(filter(None, shape)) > _MAX_ELEMENTS:
+            if min(shape, default=0) < 0:
                 raise KernelError(f"output {output.name!r} would have shape {list(shape)}")
+            check_tensor(output.name, shape, output.type, self.kernel.context.limits)
             if output.is_variable:
                 output.require_shape(shape, "variable")
             output.shape = shape
@@ -121,7 +134,9 @@ class Node:
             raise KernelError(f"its kernel gave {array.dtype}{list(array.shape)} for {output}")
         return array
 
-    def _located(self, error: Exception) -> OperatorError:
+    def _located(self, error: Exception) -> LuciliteError:
+        if isinstance(error, LimitError):
+            return LimitError(f"{self}: {error}")
         if isinstance(error, OperatorError):  # From a subgraph, and already located.
             return OperatorError(*error.args)
         if isinstance(error, MemoryError):
@@ -130,13 +145,9 @@ class Node:
             why = str(error)
         else:
             why = f"its kernel failed with {type(error).__name__}: {error}"
-        subgraph = f"subgraph {self.place.subgraph}, " if self.place.subgraph else ""
         inputs = ", ".join(str(operand or "absent") for operand in self.inputs)
         outputs = ", ".join(f"{operand.name!r} {operand.type}" for operand in self.outputs)
-        return OperatorError(
-            f"{subgraph}operator {self.place.operator} {self.operator.name}: {why}\n"
-            f"  inputs: {inputs}\n  outputs: {outputs}"
-        )
+        return OperatorError(f"{self}: {why}\n  inputs: {inputs}\n  outputs: {outputs}")
 
 
 def _cause(error: Exception) -> BaseException | None:

@@ -7,6 +7,7 @@ from itertools import groupby
 
 import numpy as np
 
+from lucilite.interpreter.budget import MemoryBudget
 from lucilite.interpreter.frame import read_only
 from lucilite.interpreter.memory import lives_in_arena, plan_memory
 from lucilite.interpreter.node import Node
@@ -21,12 +22,15 @@ from lucilite.models.element_type import Array
 
 
 class Planner:
-    def __init__(self, schedule: Schedule, backend: Backend | None, settings: Settings) -> None:
+    def __init__(
+        self, schedule: Schedule, backend: Backend | None, settings: Settings, budget: MemoryBudget
+    ) -> None:
         self._schedule = schedule
         self._backends: dict[str, Backend] = {}  # In order of preference.
         while backend is not None:
             self._backends[backend.name], backend = backend, backend.fallback
         self._settings = settings
+        self._budget = budget
 
     def plan(self, start: int, known: Mapping[int, Operand]) -> Plan:
         """Plan from a position in the order, given the operands that exist by then."""
@@ -46,9 +50,9 @@ class Planner:
         aliases: dict[Operand, Operand] = {}
         steps = self._compiled(steps, set(arriving), set(leaving), aliases)
         timeline = [arriving, *(each for step in steps for each in self._moments(step)), leaving]
-        return Plan(
-            steps, operands, imports, exports, plan_memory(timeline, aliases), end, deferred
-        )
+        layout = plan_memory(timeline, aliases)
+        self._budget.hold(("arena", self._schedule.index, start), layout.size, "with its tensors")
+        return Plan(steps, operands, imports, exports, layout, end, deferred)
 
     def is_needed(self, tensor: int, position: int) -> bool:
         """Whether a tensor's value matters at or after a position in the order."""
@@ -63,6 +67,7 @@ class Planner:
         for index in self._schedule.order[start:]:
             node = self._schedule.node(index, operands)
             node.configure()
+            self._budget.hold(node.place, node.kept_bytes, f"by {node}")
             if node.is_foldable:
                 _fold(node)
             elif not node.has_shapes:

@@ -1,14 +1,17 @@
 """A model with its settings and its state: the context that kernels run in."""
 
+from collections import Counter
 from collections.abc import Hashable, MutableMapping, Sequence
 from contextvars import ContextVar
 from functools import cached_property
 from typing import Any
 
+from lucilite.interpreter.budget import MemoryBudget
 from lucilite.interpreter.executor import Executor
 from lucilite.interpreter.locks import ForkSafeLock
 from lucilite.interpreter.schedule import Schedule
 from lucilite.interpreter.settings import Settings
+from lucilite.kernels.deadline import check_time, time_limit
 from lucilite.kernels.errors import KernelError
 from lucilite.kernels.operators.control_flow import ControlFlow
 from lucilite.kernels.registry import (
@@ -28,22 +31,26 @@ class Runtime:
     def __init__(self, model: Model, settings: Settings) -> None:
         for kernel in settings.kernels.values():
             require_kernel_class(kernel)
+        settings.limits.check(model)
         self.model = model
         self.settings = settings
         self.arithmetic = settings.arithmetic
+        self.limits = settings.limits
         self.resources: MutableMapping[Hashable, Any] = {}
         self.kernels = registered_kernels(settings.kernels)
         self.backend = settings.open_backend()
         self.executors: dict[int, Executor] = {}
         self.turn = ForkSafeLock()  # Held by a call that uses state.
+        self._budget = MemoryBudget(model, settings.limits)
         self._checked: set[int] = set()
+        self._depth_below: Counter[int] = Counter()  # Of the calls that each subgraph makes.
         self._lock = ForkSafeLock()
 
     def executor(self, subgraph: int) -> Executor:
         with self._lock.current:
             if subgraph not in self.executors:
                 schedule = Schedule(subgraph, self.kernels, self)
-                executor = Executor(schedule, self.backend, self.settings, self._lock)
+                executor = Executor(schedule, self.backend, self.settings, self._budget, self._lock)
                 self.executors[subgraph] = executor
             return self.executors[subgraph]
 
@@ -53,6 +60,8 @@ class Runtime:
             raise KernelError(f"it refers to subgraph {subgraph}, but there are {count}")
         if subgraph not in self._checked:
             self._check_once(subgraph)
+        if callers := _being_checked.get():
+            self._count_nesting(subgraph, callers)
         return self.model.subgraphs[subgraph]
 
     def output_shapes(self, subgraph: int, shapes: Sequence[Shape]) -> list[Shape] | None:
@@ -65,7 +74,11 @@ class Runtime:
         if [array.dtype for array in inputs] != expected:
             takes, got = ", ".join(map(str, expected)), ", ".join(str(x.dtype) for x in inputs)
             raise KernelError(f"subgraph {subgraph} takes ({takes}); it was given ({got})")
-        return self.executors[subgraph].call(inputs)
+        if self.limits.timeout is None:
+            return self.executors[subgraph].call(inputs)
+        with time_limit(self.limits.timeout):
+            check_time()
+            return self.executors[subgraph].call(inputs)
 
     def variables(self) -> dict[tuple[int, int], Array]:
         """The variable tensors that exist so far, by subgraph and tensor index."""
@@ -94,9 +107,17 @@ class Runtime:
         callers = _being_checked.get()
         if (self, subgraph) in callers:
             raise KernelError(f"it calls subgraph {subgraph} from within that subgraph")
+        self._count_nesting(subgraph, callers)
         token = _being_checked.set((*callers, (self, subgraph)))
         try:
             self.executor(subgraph).schedule.check()
         finally:
             _being_checked.reset(token)
         self._checked.add(subgraph)
+
+    def _count_nesting(self, subgraph: int, callers: Sequence[tuple["Runtime", int]]) -> None:
+        """A subgraph is checked once, but may be reached again from deeper down."""
+        chain, below = [i for runtime, i in callers if runtime is self], self._depth_below
+        self.limits.require("nesting", len(chain) + below[subgraph], "subgraphs nest to a depth of")
+        if chain:
+            below[chain[-1]] = max(below[chain[-1]], below[subgraph] + 1)

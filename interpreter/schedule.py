@@ -5,7 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from lucilite.interpreter.budget import check_tensor
 from lucilite.interpreter.errors import OperatorError
+from lucilite.interpreter.foreign_operators import explain_missing
 from lucilite.interpreter.node import Node, Place
 from lucilite.interpreter.ordering import topological_order
 from lucilite.kernels.base import Context
@@ -68,6 +70,8 @@ class Schedule:
         stored = self.stored(index)
         if stored.is_variable:
             return stored
+        if shape is not None:
+            check_tensor(stored.name, shape, stored.type, self._context.limits)
         return replace(stored, shape=stored.shape if shape is None else shape, value=value)
 
     def node(self, index: int, operands: Mapping[int, Operand]) -> Node:
@@ -93,8 +97,4 @@ class Schedule:
 
     def _missing_kernels_message(self) -> str:
         operators = (each for graph in self._context.model.subgraphs for each in graph.operators)
-        missing = sorted({registry_name(operator) for operator in operators} - set(self._kernels))
-        return (
-            f"lucilite has no kernel for {', '.join(missing)}. To supply one in Python, subclass "
-            f"lucilite.Kernel and decorate it with @lucilite.register({missing[0]!r})."
-        )
+        return explain_missing(set(map(registry_name, operators)) - set(self._kernels))

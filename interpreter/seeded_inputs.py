@@ -4,16 +4,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from lucilite.interpreter.budget import tensor_bytes
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Model, Shape, Tensor
+from lucilite.models.limits import or_default
 
 
 def seeded_inputs(
     model: Model, shapes: Sequence[Shape], seed: int = 0, subgraph: int = 0
 ) -> list[Array]:
     graph, rng = model.subgraphs[subgraph], np.random.default_rng(seed)
-    pairs = zip(graph.inputs, shapes, strict=True)
-    return [_values(graph.tensors[index], shape, rng) for index, shape in pairs]
+    pairs = [(graph.tensors[i], shape) for i, shape in zip(graph.inputs, shapes, strict=True)]
+    size = sum(tensor_bytes(shape, tensor.type) for tensor, shape in pairs)
+    or_default(None).require("memory", size, "the model's inputs need")
+    return [_values(tensor, shape, rng) for tensor, shape in pairs]
 
 
 def _values(tensor: Tensor, shape: Shape, rng: np.random.Generator) -> Array:

@@ -11,6 +11,7 @@ from lucilite.interpreter.observer import Observer
 from lucilite.kernels.backend import Backend
 from lucilite.kernels.base import Arithmetic
 from lucilite.kernels.registry import Kernels
+from lucilite.models.limits import Limits, or_default
 
 BACKENDS = ("auto", "cpu", "reference")
 
@@ -23,6 +24,7 @@ class Settings:
     keep_all_tensors: bool = False
     observers: tuple[Observer, ...] = ()
     kernels: Kernels = field(default_factory=dict)  # On top of the registered ones.
+    limits: Limits = field(default_factory=lambda: or_default(None))
 
     def __post_init__(self) -> None:
         choices = {"backend": BACKENDS, "arithmetic": typing.get_args(Arithmetic)}

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from lucilite.interpreter.arguments import as_value_of
+from lucilite.interpreter.budget import check_tensor
 from lucilite.interpreter.errors import StateError, UsageError
 from lucilite.interpreter.frame import Call, Frame, read_only
 from lucilite.interpreter.plan import Plan
 from lucilite.interpreter.runtime import Runtime
+from lucilite.kernels.deadline import time_limit
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape, Tensor
 
@@ -40,12 +42,14 @@ class Workspace:
     def allocate(self) -> None:
         if self._frame is not None:
             return
-        self._runtime.check(self._executor.schedule.index)
-        frame = self._executor.new_frame(tuple(self.input_shapes[i] for i in self.graph.inputs))
+        timeout = self._runtime.limits.timeout
+        with time_limit(timeout):
+            self._runtime.check(self._executor.schedule.index)
+            frame = self._executor.new_frame(tuple(self.input_shapes[i] for i in self.graph.inputs))
         if self.plans:  # As in LiteRT, new shapes start from a blank state.
             self._executor.reset_variables()
         self._frame, self.plans, self.values = frame, [frame.plan], dict(frame.exports)
-        self.single_call = None if frame.plan.deferred else frame.run
+        self.single_call = None if frame.plan.deferred or timeout else frame.run
         for index, array in frame.imports.items():
             element_type = self.graph.tensors[index].type
             if element_type.is_fixed_width and not element_type.packed_bits:
@@ -60,7 +64,8 @@ class Workspace:
     def invoke(self) -> None:
         if self._frame is None:
             raise StateError("call allocate_tensors() before invoke(), and again after a resize")
-        outcome = self._executor.run(self._frame)
+        with time_limit(self._runtime.limits.timeout):
+            outcome = self._executor.run(self._frame)
         self.values, self.plans = outcome.values | self._frame.imports, outcome.plans
 
     def tensor(self, index: int) -> Tensor:
@@ -123,6 +128,7 @@ class Workspace:
             if index in plan.operands and (folded := plan.operands[index].value) is not None:
                 return folded
         if index in self.graph.outputs or self._runtime.settings.keep_all_tensors:
+            check_tensor(tensor.name, tensor.shape, tensor.type, self._runtime.limits)
             blank = b"" if tensor.type.dtype.hasobject else 0  # Its shape is settled at invoke.
             return np.full(tensor.shape, blank, tensor.type.dtype)
         raise StateError(

@@ -10,6 +10,7 @@ from lucilite.kernels.signature import check_arity, fill_options
 from lucilite.kernels.type_groups import Types
 from lucilite.models.element_type import Array, ElementType
 from lucilite.models.graph import Model, Operator, Shape, Subgraph
+from lucilite.models.limits import Limits
 
 Arithmetic = Literal["litert", "micro"]
 
@@ -19,6 +20,7 @@ class Context(Protocol):
 
     model: Model
     arithmetic: Arithmetic
+    limits: Limits
     resources: MutableMapping[Hashable, Any]  # Lasts between calls.
 
     def check(self, subgraph: int) -> Subgraph:

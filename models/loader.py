@@ -15,7 +15,7 @@ from lucilite.models.flatbuffer import Table
 from lucilite.models.graph import Model, Operator, Signature, Subgraph
 from lucilite.models.identify import identify, is_tflite
 from lucilite.models.indices import pick
-from lucilite.models.limits import DEFAULT_LIMITS, Limits
+from lucilite.models.limits import Limits, or_default
 from lucilite.models.options import read_options
 from lucilite.models.tensor_reader import TensorReader
 
@@ -24,8 +24,9 @@ Item = TypeVar("Item")
 _CHUNK_BYTES = 2**24
 
 
-def load_model(source: str | os.PathLike[str] | bytes, limits: Limits = DEFAULT_LIMITS) -> Model:
+def load_model(source: str | os.PathLike[str] | bytes, limits: Limits | None = None) -> Model:
     """Read a model from a path or from bytes. Constants are views of those bytes."""
+    limits = or_default(limits)
     if isinstance(source, bytes | bytearray | memoryview):
         return _Loader(bytes(source), None, limits).model()
     path = Path(source)

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Sequence
 
 from lucilite import __version__
+from lucilite.interpreter.cli.limits import add_limit_options, limited
 from lucilite.interpreter.cli.terminal import note
 from lucilite.models.errors import LuciliteError
 
@@ -31,7 +32,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
             arguments = _parser(words[0] if words else "").parse_args(words)
-            return int(arguments.main(arguments))
+            with limited(arguments, COULD_NOT_RUN):
+                return int(arguments.main(arguments))
     except KeyboardInterrupt:
         note("interrupted")
         return INTERRUPTED
@@ -53,5 +55,6 @@ def _parser(chosen: str) -> argparse.ArgumentParser:
         if name == chosen:
             module = importlib.import_module(f"{__name__}.commands.{name}")
             module.add_arguments(command)
+            add_limit_options(command)
             command.set_defaults(main=module.main)
     return parser

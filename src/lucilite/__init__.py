@@ -10,7 +10,8 @@ from lucilite.interpreter import Interpreter, Observer, OperatorEvent, run_op
 from lucilite.interpreter.errors import DelegateError, OperatorError, StateError, UsageError
 from lucilite.kernels import Kernel, KernelError, Operand, register
 from lucilite.models import LuciliteError, ModelBuilder, ModelError, load_model, save_model
-from lucilite.models.errors import ModelWarning
+from lucilite.models.errors import LimitError, ModelWarning
+from lucilite.models.limits import Limits
 from lucilite.models.writer import serialize_model
 
 __version__ = "0.1.0"
@@ -20,6 +21,8 @@ __all__ = [
     "Interpreter",
     "Kernel",
     "KernelError",
+    "LimitError",
+    "Limits",
     "LuciliteError",
     "ModelBuilder",
     "ModelError",

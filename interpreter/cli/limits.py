@@ -1,0 +1,74 @@
+"""The options, common to all commands, that limit what a model may ask for."""
+
+import argparse
+import os
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import fields
+
+from lucilite.interpreter.cli.terminal import note
+from lucilite.kernels.deadline import running_deadlines
+from lucilite.models.limits import Limits, by_default, spell_bytes
+
+_GRACE_SECONDS = 1.0
+_COUNTED = {
+    "rank": "axes of a tensor",
+    "tensors": "tensors in a model",
+    "operators": "operators in a model",
+    "subgraphs": "subgraphs in a model",
+    "nesting": "depth of subgraphs that call each other",
+}
+
+
+def add_limit_options(parser: argparse.ArgumentParser) -> None:
+    group, defaults = parser.add_argument_group("limits"), Limits()
+    group.add_argument(
+        "--timeout",
+        dest="max_timeout",
+        type=float,
+        metavar="SECONDS",
+        help="for each call of the model; default: none",
+    )
+    group.add_argument(
+        "--max-memory",
+        type=_size,
+        default=defaults.memory,
+        metavar="SIZE",
+        help=f"such as 512M or 16G; default: {spell_bytes(defaults.memory)}",
+    )
+    for name, meaning in _COUNTED.items():
+        default = getattr(defaults, name)
+        text = f"{meaning}; default: {default:,}"
+        group.add_argument(f"--max-{name}", type=int, default=default, metavar="N", help=text)
+
+
+@contextmanager
+def limited(arguments: argparse.Namespace, exit_status: int) -> Iterator[None]:
+    """Apply the options to every model that a command loads or runs."""
+    limits = Limits(**{x.name: getattr(arguments, f"max_{x.name}") for x in fields(Limits)})
+    finished = threading.Event()
+    if limits.timeout is not None:
+        threading.Thread(target=_watch, args=(finished, exit_status), daemon=True).start()
+    try:
+        with by_default(limits):
+            yield
+    finally:
+        finished.set()
+
+
+def _watch(finished: threading.Event, exit_status: int) -> None:
+    """End the process if a call is stuck in native code, which never looks at the clock."""
+    while not finished.wait(_GRACE_SECONDS / 4):
+        for deadline in running_deadlines():
+            if deadline.seconds_overdue > _GRACE_SECONDS:
+                note(f"error: {deadline.error()}")
+                os._exit(exit_status)
+
+
+def _size(text: str) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([KMGT])i?)?B?", text, re.IGNORECASE)
+    if not match:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 512M or 16G")
+    return int(float(match[1]) * 1024 ** " KMGT".index((match[2] or " ").upper()))

@@ -1,0 +1,48 @@
+"""A time limit on a thread's work. Whatever may loop for long calls `check_time`."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from lucilite.models.errors import LimitError
+
+
+class Deadline(NamedTuple):
+    start: float
+    seconds: float
+
+    @property
+    def seconds_overdue(self) -> float:
+        return time.monotonic() - self.start - self.seconds
+
+    def error(self) -> LimitError:
+        return LimitError(f"the model was still running at the timeout of {self.seconds:g} s")
+
+
+_of_thread: dict[int, Deadline] = {}
+
+
+@contextmanager
+def time_limit(seconds: float | None) -> Iterator[None]:
+    """Inside another limit, the outer one stands."""
+    thread = threading.get_ident()
+    if seconds is None or thread in _of_thread:
+        yield
+        return
+    try:
+        _of_thread[thread] = Deadline(time.monotonic(), seconds)
+        yield
+    finally:
+        _of_thread.pop(thread, None)
+
+
+def check_time() -> None:
+    deadline = _of_thread.get(threading.get_ident()) if _of_thread else None
+    if deadline and deadline.seconds_overdue > 0:
+        raise deadline.error()
+
+
+def running_deadlines() -> list[Deadline]:
+    return list(_of_thread.values())
