@@ -1,23 +1,21 @@
 """Place a plan's tensors in one arena, reusing the bytes of those that are no longer needed."""
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from lucilite.interpreter.errors import StateError
-from lucilite.kernels.backend import READ_SLACK
+from lucilite.interpreter.packing import Block, pack, peak_size
+from lucilite.kernels.memory import ALIGNMENT, aligned_zeros
 from lucilite.kernels.operand import Operand
 from lucilite.models.element_type import Array
-
-ALIGNMENT = 64
 
 
 @dataclass(frozen=True)
 class Layout:
     offsets: Mapping[Operand, int]
     size: int
+    live_bytes: int  # The most that is alive at once, with each tensor aligned.
+    dense_bytes: int  # The same, without that.
 
 
 def plan_memory(
@@ -31,41 +29,20 @@ def plan_memory(
             first = lifetimes[owner].start if owner in lifetimes else moment
             lifetimes[owner] = range(first, moment + 1)
 
-    # Largest first, each at the lowest offset that is free for its whole life.
-    offsets: dict[Operand, int] = {}
-    taken: dict[int, list[tuple[int, int]]] = defaultdict(list)
-    for operand in sorted(lifetimes, key=lambda each: -each.nbytes):
-        size, life = aligned(operand.nbytes), lifetimes[operand]
-        offsets[operand] = start = _first_gap({span for at in life for span in taken[at]}, size)
-        for moment in life:
-            taken[moment].append((start, start + size))
-    total = max((start + aligned(operand.nbytes) for operand, start in offsets.items()), default=0)
+    dense = [Block(operand.nbytes, life) for operand, life in lifetimes.items()]
+    blocks = [Block(size + -size % ALIGNMENT, life) for size, life in dense]
+    size, starts = pack(blocks)
+    offsets = dict(zip(lifetimes, starts, strict=True))
     shared = {alias: offsets[owner] for alias, owner in aliases.items() if owner in offsets}
-    return Layout(offsets | shared, total)
+    return Layout(offsets | shared, size, peak_size(blocks), peak_size(dense))
 
 
 def lives_in_arena(operand: Operand) -> bool:
     return operand.value is None and not operand.is_variable and operand.type.is_fixed_width
 
 
-def aligned(size: int) -> int:
-    return -(-size // ALIGNMENT) * ALIGNMENT
-
-
 def allocate_arena(size: int) -> Array:
-    """Zeroed, aligned bytes, followed by the slack that vector code may read."""
     try:
-        block = np.zeros(size + ALIGNMENT + READ_SLACK, np.uint8)
+        return aligned_zeros(size)
     except (MemoryError, ValueError):
         raise StateError(f"there is not enough memory for an arena of {size:,} bytes") from None
-    start = -block.ctypes.data % ALIGNMENT
-    return block[start : start + size]
-
-
-def _first_gap(spans: Collection[tuple[int, int]], size: int) -> int:
-    candidate = 0
-    for start, end in sorted(spans):
-        if candidate + size <= start:
-            break
-        candidate = max(candidate, end)
-    return candidate

@@ -9,10 +9,10 @@ import numpy as np
 from lucilite.kernels.backend import Source
 from lucilite.kernels.cpu import jit
 from lucilite.kernels.cpu.dispatch import Header, Record, RunProgram
-from lucilite.kernels.cpu.memory import aligned_copy
 from lucilite.kernels.cpu.routine import Pointer, Task, round_up
 from lucilite.kernels.cpu.target import Target
 from lucilite.kernels.cpu.workers import Workers, workers
+from lucilite.kernels.memory import aligned_copy
 from lucilite.kernels.operand import Operand
 from lucilite.models.element_type import Array
 

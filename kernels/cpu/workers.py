@@ -12,8 +12,8 @@ import numpy as np
 
 from lucilite.kernels.cpu import jit
 from lucilite.kernels.cpu.dispatch import StopWorkers, Team, Work
-from lucilite.kernels.cpu.memory import aligned_zeros
 from lucilite.kernels.cpu.target import Target
+from lucilite.kernels.memory import aligned_zeros
 
 _lock = threading.Lock()
 _teams: dict[int, "Workers"] = {}

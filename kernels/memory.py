@@ -5,13 +5,13 @@ import numpy as np
 from lucilite.kernels.backend import READ_SLACK
 from lucilite.models.element_type import Array
 
-_ALIGNMENT = 64
+ALIGNMENT = 64
 
 
 def aligned_zeros(size: int) -> Array:
     """Bytes that start on a cache line, and are followed by the slack."""
-    block = np.zeros(size + _ALIGNMENT + READ_SLACK, np.uint8)
-    start = -block.ctypes.data % _ALIGNMENT
+    block = np.zeros(size + ALIGNMENT + READ_SLACK, np.uint8)
+    start = -block.ctypes.data % ALIGNMENT
     return block[start : start + size]
 
 
