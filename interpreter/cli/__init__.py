@@ -31,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
-            arguments = _parser(words[0] if words else "").parse_args(words)
+            arguments = _parse(words)
             with limited(arguments, COULD_NOT_RUN):
                 return int(arguments.main(arguments))
     except KeyboardInterrupt:
@@ -46,15 +46,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     return COULD_NOT_RUN
 
 
-def _parser(chosen: str) -> argparse.ArgumentParser:
+def _parse(words: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser("lucilite", description="Run and check .tflite models.")
     parser.add_argument("--version", action="version", version=f"lucilite {__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
-        if name == chosen:
+        if words[:1] == [name]:
             module = importlib.import_module(f"{__name__}.commands.{name}")
             module.add_arguments(command)
             add_limit_options(command)
             command.set_defaults(main=module.main)
-    return parser
+            return command.parse_intermixed_args(words[1:])  # Options may come between the files.
+    return parser.parse_args(words)

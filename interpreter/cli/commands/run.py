@@ -1,0 +1,124 @@
+"""`lucilite run`: a model on one item's files, or on every item of a dataset."""
+
+import argparse
+import os
+from importlib.resources import files as package_files
+
+from lucilite.interpreter.cli.input_options import (
+    add_input_arguments,
+    input_options,
+    note_guess,
+    pixel_range,
+)
+from lucilite.interpreter.cli.options import (
+    add_backend_options,
+    add_json_option,
+    open_interpreter,
+    positive,
+)
+from lucilite.interpreter.errors import UsageError
+from lucilite.interpreter.inputs.base import InputFile, suffix_of
+from lucilite.interpreter.inputs.sources import split_word
+from lucilite.interpreter.job import Job
+from lucilite.interpreter.outputs import formats
+from lucilite.interpreter.outputs.documents import json_line
+from lucilite.interpreter.outputs.result import OutputOptions
+from lucilite.interpreter.outputs.summary import show_result
+from lucilite.interpreter.outputs.targets import check_target
+from lucilite.interpreter.ports import EntryPoint
+from lucilite.models.files import write_atomically
+from lucilite.models.loader import load_model
+from lucilite.models.metadata import Labels, parse_labels
+
+DEMO = "demo"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "model", metavar="MODEL", help=f"a .tflite file, or '{DEMO}' for the bundled upscaler"
+    )
+    add_input_arguments(parser)
+    parser.add_argument("--signature", metavar="KEY", help="default: the first subgraph's")
+    add_backend_options(parser)
+    _add_output_options(parser)
+
+
+def _add_output_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("outputs")
+    group.add_argument(
+        "-o",
+        "--output",
+        metavar="OUT",
+        help="write a picture, or a .npy, .npz, .json, .csv or .bin file",
+    )
+    add_json_option(parser)
+    group.add_argument(
+        "--select", action="append", default=[], metavar="NAME", help="keep only this output"
+    )
+    group.add_argument("--dequantize", action="store_true", help="write real values, not integers")
+    group.add_argument("--labels", metavar="FILE", help="class names, one on each line")
+    group.add_argument("--top", type=positive, default=5, metavar="N", help="classes; default: 5")
+    group.add_argument(
+        "--threshold", type=float, default=0.5, metavar="SCORE", help="for boxes; default: 0.5"
+    )
+    group.add_argument(
+        "--output-range",
+        type=pixel_range,
+        metavar="LOW,HIGH",
+        help="the values of black and white in an output picture",
+    )
+
+
+def main(arguments: argparse.Namespace) -> int:
+    if arguments.model == DEMO and not os.path.isfile(DEMO):
+        _use_demo(arguments)
+    job = _job(arguments)
+    words = [split_word(word, job.entry.inputs) for word in arguments.inputs]
+    return _run_once(job, words, arguments)
+
+
+def _use_demo(arguments: argparse.Namespace) -> None:
+    examples = package_files("lucilite.models.examples")
+    arguments.model = str(examples / "upscale3x_int8.tflite")
+    if not (arguments.inputs or arguments.fill):
+        arguments.inputs = [str(examples / "sample.png")]
+
+
+def _job(arguments: argparse.Namespace) -> Job:
+    model = load_model(arguments.model)
+    entry = EntryPoint.of(model, arguments.signature, arguments.shapes)
+    if arguments.signature is None and len(model.signatures) > 1:
+        keys = [signature.key for signature in model.signatures]
+        note_guess(f"running {entry.key or 'subgraph 0'!r}; --signature picks one of {keys}")
+    output_options = OutputOptions(
+        selected=tuple(arguments.select),
+        labels=_labels(arguments.labels) if arguments.labels else None,
+        top=arguments.top,
+        threshold=arguments.threshold,
+        dequantize=arguments.dequantize,
+        normalization=arguments.output_range,
+    )
+    job = Job(open_interpreter(model, arguments), entry, input_options(arguments), output_options)
+    job.check_model()
+    return job
+
+
+def _labels(path: str) -> Labels:
+    if not (labels := parse_labels(InputFile.read(path).content)):
+        raise UsageError(f"{path} has no labels")
+    return labels
+
+
+def _run_once(job: Job, words: list[tuple[str | None, str]], arguments: argparse.Namespace) -> int:
+    if target := arguments.output:
+        sources = [arguments.model, arguments.labels or "", *(path for _, path in words)]
+        check_target(target, formats.SUFFIXES, sources)
+    result = job.run([InputFile.read(path, name) for name, path in words], note_guess)
+    if target:
+        content = formats.encode(result, suffix_of(target), job.output_options, note_guess)
+        write_atomically(target, content)
+    if arguments.json:
+        print(json_line(result).decode(), end="")
+    elif not target:
+        show_result(result)
+    return 0

@@ -1,0 +1,96 @@
+"""The INPUT words and the options that say how to read them, for every command that takes them."""
+
+import argparse
+import math
+import re
+
+from lucilite.interpreter.cli.options import add_shape_option, positive
+from lucilite.interpreter.cli.terminal import note, printable
+from lucilite.interpreter.inputs.base import InputFile, InputOptions
+from lucilite.interpreter.inputs.feed import read_feed
+from lucilite.interpreter.inputs.normalization import IMAGENET, onto_range
+from lucilite.interpreter.inputs.sources import split_word
+from lucilite.interpreter.ports import EntryPoint
+from lucilite.models.element_type import Array
+from lucilite.models.graph import Model
+from lucilite.models.metadata import Normalization
+
+
+def add_input_arguments(parser: argparse.ArgumentParser) -> None:
+    """Adds INPUT..., --random, --zeros, --seed, --shape and the options of the readers."""
+    # Before Python 3.14, argparse takes the value in "--range -1,1" for an option.
+    parser._negative_number_matcher = re.compile(r"-\.?\d")
+    parser.add_argument(
+        "inputs",
+        nargs="*",
+        default=[],
+        metavar="[NAME=]INPUT",
+        help="a picture, or a .wav, .npy, .npz, .bin, .csv or .json file",
+    )
+    fills = parser.add_mutually_exclusive_group()
+    for fill, values in (("random", "seeded random values"), ("zeros", "zeros")):
+        explanation = f"give {values} to the inputs that have no file"
+        fills.add_argument(
+            f"--{fill}", dest="fill", action="store_const", const=fill, help=explanation
+        )
+    parser.add_argument("--seed", type=_seed, default=0, metavar="N", help="default: 0")
+    add_shape_option(parser)
+    parser.add_argument(
+        "--range",
+        type=pixel_range,
+        metavar="LOW,HIGH",
+        help="what black and white become, such as 0,1 or -1,1; or 'imagenet'",
+    )
+    parser.add_argument("--rate", type=positive, metavar="HZ", help="resample sound to this rate")
+    parser.add_argument(
+        "--integers",
+        choices=("stored", "real"),
+        help="what whole numbers are, where a quantized input could take them as either",
+    )
+    parser.add_argument(
+        "--decimal", choices=(".", ","), metavar="MARK", help="a table's decimal mark: . or ,"
+    )
+
+
+def input_options(arguments: argparse.Namespace) -> InputOptions:
+    return InputOptions(
+        normalization=arguments.range,
+        sample_rate=arguments.rate,
+        integers=arguments.integers,
+        decimal_mark=arguments.decimal,
+        fill=arguments.fill,
+        seed=arguments.seed,
+    )
+
+
+def read_calls(
+    model: Model, arguments: argparse.Namespace, signature: str | None = None
+) -> list[list[Array]]:
+    """For each call, an array for each input in the subgraph's order. Guesses are printed.
+
+    There is one call, but for a sound of several windows or a table of several samples.
+    """
+    entry = EntryPoint.of(model, signature, arguments.shapes)
+    words = (split_word(word, entry.inputs) for word in arguments.inputs)
+    files = [InputFile.read(path, name) for name, path in words]
+    return read_feed(entry, files, input_options(arguments), note_guess).calls
+
+
+def note_guess(guess: str) -> None:
+    note(printable(guess))
+
+
+def pixel_range(text: str) -> Normalization:
+    if text.lower() == "imagenet":
+        return IMAGENET
+    try:
+        low, high = map(float, re.split(r"\s*(?:\.\.|[,:\s])\s*", text.strip("[] ")))
+        if 0 < high - low < math.inf:
+            return onto_range(low, high)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a range such as 0,1 or -1,1")
+
+
+def _seed(text: str) -> int:
+    return 0 if text == "0" else positive(text)

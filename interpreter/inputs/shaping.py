@@ -1,0 +1,70 @@
+"""Fit an array to an input's shape, without ever reordering its values."""
+
+import math
+import operator
+from itertools import accumulate
+
+from lucilite.interpreter.api import fits_signature
+from lucilite.interpreter.errors import UsageError
+from lucilite.interpreter.inputs.base import Report
+from lucilite.interpreter.ports import FREE, Port
+from lucilite.models.element_type import Array
+from lucilite.models.graph import Shape
+
+
+def fit_shape(array: Array, port: Port, report: Report) -> list[Array]:
+    """The array in the input's shape; or its rows, if each of those fills the input."""
+    given = list(array.shape)
+    if fits_signature(array.shape, port.shape) or not (port.shape or port.tensor.has_rank):
+        return [array]
+    if array.size == 0:
+        raise UsageError("it has no values")
+    if fits_signature((1, *array.shape), port.shape):
+        report(f"added a batch axis to {given}")
+        return [array[None]]
+    if (shape := _regrouped(array.shape, port.shape)) is not None:
+        report(f"reshaped {given} to {list(shape)}")
+        return [array.reshape(shape)]
+    # A flat list that is a multiple too long is more likely of the wrong size than many samples.
+    has_rows = array.ndim > 1 or all(size == 1 for size in port.shape)
+    if has_rows and (shape := _regrouped(array.shape[1:], port.shape)) is not None:
+        report(f"running its {len(array)} rows one by one")
+        return [row.reshape(shape) for row in array]
+    raise UsageError(f"its shape, {given}, does not fit input {port}{_advice(array.shape, port)}")
+
+
+def _regrouped(given: Shape, wanted: Shape) -> Shape | None:
+    """The wanted shape, if it only splits the given axes or only merges them."""
+    shape = _settled(given, wanted)
+    if not fits_signature(shape, wanted) or math.prod(shape) != math.prod(given):
+        return None
+    ours, theirs = _strides(given), _strides(shape)
+    # A free axis must not swallow a mismatch: [2, 8] is not four samples of four.
+    may_split = FREE not in wanted or len(ours) <= 2
+    return shape if theirs <= ours or (may_split and ours <= theirs) else None
+
+
+def _settled(given: Shape, wanted: Shape) -> Shape:
+    """Sizes for the free axes. Where there are several, a free batch is taken for 1."""
+    if wanted.count(FREE) > 1 and wanted[0] == FREE:
+        wanted = (1, *wanted[1:])
+    if wanted.count(FREE) <= 1:
+        fixed = math.prod(size for size in wanted if size != FREE)
+        return tuple(math.prod(given) // (fixed or 1) if size == FREE else size for size in wanted)
+    long_sizes = (size for size in given if size != 1)
+    return tuple(1 if size == 1 else next(long_sizes, 0) for size in wanted)
+
+
+def _strides(shape: Shape) -> set[int]:
+    return {1, *accumulate(reversed(shape), operator.mul)}
+
+
+def _advice(given: Shape, port: Port) -> str:
+    ours, theirs = (sorted(size for size in shape if size > 1) for shape in (given, port.shape))
+    if ours == theirs:
+        return "; its axes are in another order, so transpose it"
+    if port.shape.count(FREE) > 1 and len(ours) <= 1:
+        return "; give the sizes of the free axes with --shape"
+    if len(given) == len(port.shape) > 2:
+        return "; if the model can take another size, give it with --shape"
+    return f": it has {math.prod(given)} values"

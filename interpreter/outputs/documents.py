@@ -1,0 +1,110 @@
+"""A result as JSON and as CSV."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import astuple
+from typing import Any
+
+import numpy as np
+
+from lucilite.interpreter.cli.terminal import as_json, printable
+from lucilite.interpreter.outputs.classes import Ranked
+from lucilite.interpreter.outputs.detections import Detection
+from lucilite.interpreter.outputs.result import Output, Result
+from lucilite.models.element_type import Array
+
+JSON_VERSION = 1
+
+CLASS_COLUMNS = ("class", "label", "score")
+BOX_COLUMNS = (*CLASS_COLUMNS, "left", "top", "right", "bottom")
+
+Row = Sequence[object]
+
+
+def json_line(result: Result, **about: str) -> bytes:
+    document: dict[str, Any] = {"version": JSON_VERSION, **about}
+    if result.detections is not None:
+        document["detections"] = list(map(_record, result.detections))
+    document["outputs"] = {output.port.name: _output_record(output) for output in result.outputs}
+    return json.dumps(document).encode() + b"\n"
+
+
+def csv_of_result(result: Result) -> bytes:
+    """A detector's boxes; one output as a bare matrix; or several outputs, a row for each."""
+    if result.detections is not None:
+        return _csv([BOX_COLUMNS, *map(astuple, result.detections)])
+    if len(result.outputs) != 1:
+        return _csv(_value_rows(result))
+    array = np.atleast_1d(np.squeeze(result.outputs[0].array))
+    return _csv(map(_cells, array.reshape(-1, array.shape[-1]) if array.size else []))
+
+
+def csv_of_item(result: Result, file: str) -> bytes:
+    """A header, and this item's rows of a dataset's table."""
+    rankings = [ranking for output in result.outputs for ranking in output.rankings]
+    rows: list[Row]
+    if result.detections is not None:
+        nothing = [""] * len(BOX_COLUMNS)
+        rows = [BOX_COLUMNS, *([astuple(box) for box in result.detections] or [nothing])]
+    elif rankings and len(result.outputs) == 1 and result.outputs[0].class_map is None:
+        rows = [CLASS_COLUMNS, *(astuple(ranking[0]) for ranking in rankings)]
+    else:
+        rows = list(_value_rows(result))
+    return _csv([("file", *rows[0]), *((file, *row) for row in rows[1:])])
+
+
+def _record(found: Ranked | Detection) -> Any:
+    return as_json(dict(zip(BOX_COLUMNS, astuple(found), strict=False)))
+
+
+def _output_record(output: Output) -> dict[str, Any]:
+    array, quantization = output.array, output.port.tensor.quantization
+    is_stored = array.dtype == output.port.tensor.type.dtype
+    record: dict[str, Any] = {
+        "type": str(output.port.tensor.type if is_stored else array.dtype),
+        "shape": array.shape,
+    }
+    if quantization and output.port.is_quantized and is_stored:
+        record["scale"] = np.squeeze(quantization.scales).tolist()
+        record["zero_point"] = np.squeeze(quantization.zero_points).tolist()
+    if output.rankings:
+        rankings = [list(map(_record, ranking)) for ranking in output.rankings]
+        record["top"] = rankings[0] if len(rankings) == 1 else rankings
+    is_plain = array.dtype.kind in "biuf" and np.isfinite(array).all()
+    return record | {"values": array.tolist() if is_plain else as_json(_without_handles(array))}
+
+
+def _value_rows(result: Result) -> Iterator[Row]:
+    yield "output", *range(max((output.array.size for output in result.outputs), default=0))
+    for output in result.outputs:
+        yield output.port.name, *_cells(output.array)
+
+
+def _cells(array: Array) -> list[Any]:
+    if array.dtype.hasobject:
+        return list(as_json(_without_handles(array.ravel())))
+    return list(array.ravel())  # NumPy's scalars print with the fewest digits that are exact.
+
+
+def _without_handles(array: Array) -> Array:
+    """A resource's handle is no data, so it is given by its description."""
+    if not array.dtype.hasobject:
+        return array
+    items = [item if isinstance(item, bytes) else str(item) for item in array.flat]
+    return np.array(items, object).reshape(array.shape)
+
+
+def _csv(rows: Iterable[Row]) -> bytes:
+    text = io.StringIO()
+    cells = ([_inert(cell) if isinstance(cell, str) else str(cell) for cell in row] for row in rows)
+    csv.writer(text, lineterminator="\n").writerows(cells)
+    return text.getvalue().encode()
+
+
+def _inert(text: str) -> str:
+    """Text that a spreadsheet will not take for a formula, whichever separator it splits on."""
+    parts = printable(text).split(";")
+    starts = (part.lstrip(' "').startswith(("=", "+", "-", "@")) for part in parts)
+    return ";".join("'" * is_formula + part for is_formula, part in zip(starts, parts, strict=True))

@@ -1,0 +1,79 @@
+"""The bytes of a result, in the format that a suffix names."""
+
+import io
+import re
+import zipfile
+
+import numpy as np
+
+from lucilite.interpreter.errors import UsageError
+from lucilite.interpreter.inputs.base import Report
+from lucilite.interpreter.outputs.documents import csv_of_result, json_line
+from lucilite.interpreter.outputs.result import OutputOptions, Result
+from lucilite.interpreter.ports import listed
+from lucilite.models.element_type import Array
+
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp")
+SUFFIXES = (".npy", ".npz", ".json", ".csv", ".bin", *PICTURE_SUFFIXES)
+
+
+def encode(result: Result, suffix: str, options: OutputOptions, report: Report) -> bytes:
+    if suffix in PICTURE_SUFFIXES:
+        from lucilite.interpreter.outputs.pictures import encode_picture
+
+        return encode_picture(result, suffix, options.normalization, report)
+    if suffix == ".json":
+        return json_line(result)
+    if suffix == ".csv":
+        return csv_of_result(result)
+    if suffix == ".npz":
+        return _npz(result)
+    if len(result.outputs) != 1:
+        raise UsageError(
+            f"a {suffix} file holds one array, and the outputs are "
+            f"{listed(output.port for output in result.outputs)}; "
+            "write .npz, or pick one with --select"
+        )
+    array = result.outputs[0].array
+    return _npy(array) if suffix == ".npy" else _raw(array)
+
+
+def _npy(array: Array) -> bytes:
+    if array.dtype.hasobject:  # NumPy would pickle these.
+        array = np.array(_strings(array), "S").reshape(array.shape)
+    elif array.dtype.isbuiltin == 2:  # Such as bfloat16, which would be saved with no type.
+        array = array.astype(np.float32)
+    content = io.BytesIO()
+    np.save(content, array, allow_pickle=False)
+    return content.getvalue()
+
+
+def _raw(array: Array) -> bytes:
+    if not array.dtype.hasobject:
+        return array.tobytes()
+    if array.size != 1:
+        raise UsageError("a .bin file cannot keep several strings apart; write .json")
+    return _strings(array)[0]
+
+
+def _strings(array: Array) -> list[bytes]:
+    if not all(isinstance(item, bytes) for item in array.flat):
+        raise UsageError("an output is a resource's handle, which no file can hold; see --select")
+    return list(array.flat)
+
+
+def _npz(result: Result) -> bytes:
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for position, output in enumerate(result.outputs):
+            name = _member_name(output.port.name)
+            while f"{name}.npy" in archive.namelist():
+                name = f"{name}_{position}"
+            # A ZipInfo has a fixed date, so equal results give equal files.
+            archive.writestr(zipfile.ZipInfo(f"{name}.npy"), _npy(output.array))
+    return content.getvalue()
+
+
+def _member_name(name: str) -> str:
+    """The output's name, less whatever could lead out of the folder where it is unzipped."""
+    return re.sub(r"[^\w.:/ -]|\.(?=\.)|^/|(?<=^\w):", "_", name[:200])

@@ -1,0 +1,82 @@
+"""A result in few words."""
+
+import numpy as np
+
+from lucilite.interpreter.cli.terminal import as_json, printable, show, show_table
+from lucilite.interpreter.outputs.classes import Ranked, is_scores
+from lucilite.interpreter.outputs.detections import Detection
+from lucilite.interpreter.outputs.documents import BOX_COLUMNS
+from lucilite.interpreter.outputs.result import Output, Result
+
+_MOST_VALUES = 12
+_MOST_SAMPLES = 20
+
+
+def show_result(result: Result) -> None:
+    if result.detections is not None:
+        _show_boxes(result.detections)
+        return
+    for output in result.outputs:
+        if not output.rankings:
+            show(printable(_described(output)))
+            continue
+        if len(result.outputs) > 1:
+            show(printable(f"{output.port.name}:"))
+        _show_rankings(output)
+
+
+def one_line(result: Result) -> str:
+    if result.detections is not None:
+        return ", ".join(map(_named_score, result.detections)) or "nothing found"
+    return "; ".join(
+        ", ".join(_named_score(ranking[0]) for ranking in output.rankings) or _described(output)
+        for output in result.outputs
+    )
+
+
+def _named_score(found: Ranked | Detection) -> str:
+    return f"{found.label or f'class {found.index}'} {found.score:.3f}"
+
+
+def _show_boxes(boxes: list[Detection]) -> None:
+    if not boxes:
+        show("nothing found; --threshold lets in lower scores")
+        return
+    rows = [
+        (
+            x.index,
+            x.label,
+            f"{x.score:.3f}",
+            *map("{:.4g}".format, (x.left, x.top, x.right, x.bottom)),
+        )
+        for x in boxes
+    ]
+    show_table(BOX_COLUMNS, rows, "><>>>>>")
+
+
+def _show_rankings(output: Output) -> None:
+    measure = "score" if output.class_map is None else "area"
+    if len(output.rankings) == 1:
+        rows = [(x.index, f"{x.score:.4f}", x.label) for x in output.rankings[0]]
+        show_table(("class", measure, "label" * any(row[2] for row in rows)), rows, ">>")
+        return
+    best = [ranking[0] for ranking in output.rankings[:_MOST_SAMPLES]]
+    numbered = [(row, x.index, f"{x.score:.4f}", x.label) for row, x in enumerate(best, 1)]
+    show_table(("row", "class", measure, "label" * any(x.label for x in best)), numbered, ">>>")
+    if left := len(output.rankings) - len(best):
+        show(f"and {left} more rows; -o or --json gives them all")
+
+
+def _described(output: Output) -> str:
+    port, real = output.port, output.real
+    kind = f"{port.tensor.type}{', as real values' * port.is_quantized}"
+    heading = f"{port.name} {list(real.shape)} {kind}"
+    if real.dtype.kind in "Oc" or real.size <= _MOST_VALUES:
+        shown = as_json(real.ravel()[:_MOST_VALUES])
+        words = (f"{value:.6g}" if isinstance(value, float) else repr(value) for value in shown)
+        return f"{heading}: {' '.join(words)}{' ...' * (real.size > _MOST_VALUES)}"
+    with np.errstate(all="ignore"):
+        values = real.astype(np.float64)
+        spread = f"min {values.min():.6g}, mean {values.mean():.6g}, max {values.max():.6g}"
+    is_vector = is_scores(real) and real.size == real.shape[-1]
+    return f"{heading}: {spread}{f' at {values.argmax()}' * is_vector}"
