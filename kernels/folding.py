@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from lucilite.kernels.rows import row_sums
+from lucilite.kernels.tracing import Traced
 from lucilite.models.element_type import Array
 
 
@@ -21,6 +22,8 @@ def start_of(combine: np.ufunc, dtype: np.dtype[Any]) -> Any:
 def fold(combine: np.ufunc, x: Array, dtype: Any = None) -> Any:
     """Combine [outer, count, inner] into [outer, inner], from first to last along the middle."""
     dtype = np.dtype(dtype or x.dtype)
+    if isinstance(x, Traced):
+        return combine.reduce(x, 1, dtype, initial=start_of(combine, dtype))
     if combine is np.add and dtype.kind == "f" and x.shape[1] and x.shape[2] == 1:
         return row_sums(x[..., 0])
     return combine.reduce(np.ascontiguousarray(x), 1, dtype, initial=start_of(combine, dtype))

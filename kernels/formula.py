@@ -49,6 +49,12 @@ class Formula:
         recording = _Recording()
         return recording.finish(function(*map(recording.argument, inputs)))
 
+    @classmethod
+    def of_reads(cls, function: Callable[[Callable[[Operand], Any]], Any]) -> "Formula":
+        """Record a function that is given the means to read whichever operands it needs."""
+        recording = _Recording()
+        return recording.finish(function(recording.argument))
+
     def feeding(self, consumer: "Formula", link: Operand) -> "Formula":
         """`consumer`, with this formula's value in place of its reads of `link`."""
         recording = _Recording()
@@ -60,11 +66,21 @@ class Formula:
         return [self.operands[int(step.number)] for step in self.steps if step.operation == "read"]
 
 
+class WholeArray:
+    """Stands in for an array that has a shape. `tracing` has the implementation."""
+
+    def apply(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """An elementwise function of arguments that include this array."""
+        raise NotImplementedError
+
+
 def traceable(function: Function) -> Function:
     """Make an int32 function a single step, which backends implement under its name."""
 
     @functools.wraps(function)
     def dispatch(x: Any, *others: Any) -> Any:
+        if isinstance(x, WholeArray):
+            return x.apply(dispatch, x, *others)
         if not isinstance(x, Tracer):
             return function(x, *others)
         arguments = [x.recording.lift(value, np.dtype(np.int32)) for value in (x, *others)]
@@ -75,6 +91,8 @@ def traceable(function: Function) -> Function:
 
 def look_up(table: Any, index: Any) -> Any:
     """table[index], clipped to the ends. `np.take` cannot be traced: it consults only the table."""
+    if isinstance(index, WholeArray):
+        return index.apply(functools.partial(look_up, table), index)
     if isinstance(index, Tracer):
         return index.recording.lookup(table, index)
     return np.take(table, index, mode="clip")

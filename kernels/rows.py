@@ -1,16 +1,13 @@
 """For operators that normalise each row, which is a run along the last axis."""
 
-from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from lucilite.kernels.errors import KernelError
-from lucilite.kernels.formula import Formula
 from lucilite.kernels.operand import Operand
-from lucilite.kernels.primitives import Elementwise, Pool
-from lucilite.kernels.window import WindowAxis
-from lucilite.models.element_type import Array, ElementType
+from lucilite.kernels.tracing import Traced
+from lucilite.models.element_type import Array
 
 
 def require_rows(x: Operand) -> None:
@@ -29,19 +26,6 @@ def require_fixed_output(output: Operand, steps_per_unit: int, zero_point: int) 
 
 def row_sums(x: Array) -> Any:
     """Float sums along the last axis, which is kept. `np.sum` would add pairwise, not in turn."""
+    if isinstance(x, Traced):
+        return x.sum(-1, keepdims=True)
     return np.add.accumulate(x, -1)[..., -1:]
-
-
-def row_pool(x: Operand, reduction: Literal["max", "sum"]) -> Pool:
-    """Each row's largest value or sum, in a new operand that broadcasts against `x`."""
-    target = Operand(reduction, x.type, (*x.shape[:-1], 1))
-    row = WindowAxis(x.shape[-1], 1, taps=x.shape[-1])
-    wide = np.float32 if x.type.dtype.kind == "f" else np.int32
-    unchanged = Formula.trace(lambda result: result.astype(x.type.dtype), wide)
-    return Pool(x, target, unchanged, WindowAxis(1, 1), row, 1, reduction=reduction)
-
-
-def mapped(function: Callable[..., Any], x: Operand, *others: Operand) -> Elementwise:
-    """An elementwise function's results, in a new operand of the shape of `x`."""
-    formula = Formula.trace(function, x, *others)
-    return Elementwise(Operand("mapped", ElementType.of(formula.steps[-1].dtype), x.shape), formula)

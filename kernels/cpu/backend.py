@@ -8,6 +8,7 @@ from lucilite.kernels.cpu.copy import copy_task
 from lucilite.kernels.cpu.elementwise import elementwise_task
 from lucilite.kernels.cpu.interpolation import interpolation_task
 from lucilite.kernels.cpu.program import CpuProgram
+from lucilite.kernels.cpu.reduction import reduction_task
 from lucilite.kernels.cpu.routine import MAX_SCRATCH_BYTES, Task, UnsupportedError
 from lucilite.kernels.cpu.sliding import sliding_task
 from lucilite.kernels.cpu.target import Target, choose_target
@@ -20,6 +21,7 @@ from lucilite.kernels.primitives import (
     Interpolation,
     Pool,
     Primitive,
+    Reduction,
 )
 
 _MOST_THREADS = 256
@@ -28,6 +30,7 @@ _MOST_THREADS = 256
 _WAYS: dict[type, Sequence[Callable[[Any, Target], Task]]] = {
     Copy: [copy_task],
     Elementwise: [elementwise_task],
+    Reduction: [reduction_task],
     Contraction: [contraction_task, winograd_task],
     Depthwise: [sliding_task],
     Pool: [sliding_task],

@@ -7,14 +7,12 @@ import numpy as np
 
 from lucilite.kernels.base import Kernel
 from lucilite.kernels.elementwise import centred
-from lucilite.kernels.errors import NotLowerableError
 from lucilite.kernels.fixed_point import Multiplier, double_rounding, saturate
 from lucilite.kernels.fixed_point_math import inverse_square_root
-from lucilite.kernels.formula import Formula
 from lucilite.kernels.operand import Operand
-from lucilite.kernels.primitives import Elementwise, Primitive
 from lucilite.kernels.registry import register
-from lucilite.kernels.rows import mapped, require_fixed_output, require_rows, row_pool, row_sums
+from lucilite.kernels.rows import require_fixed_output, require_rows, row_sums
+from lucilite.kernels.tracing import TracedKernel
 from lucilite.kernels.type_groups import BYTES, FLOAT32, UINT8
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
@@ -28,7 +26,7 @@ class L2NormOptions:
 
 
 @register("L2_NORMALIZATION")
-class L2Normalization(Kernel):
+class L2Normalization(TracedKernel):
     """Each row over its length."""
 
     types = (FLOAT32, *BYTES)
@@ -43,27 +41,12 @@ class L2Normalization(Kernel):
 
     def execute(self, x: Array) -> Any:
         if x.dtype.kind == "f":
-            return _normalised(x, row_sums(x * x))
+            return x / np.maximum(np.sqrt(row_sums(x * x)), _LEAST_NORM)
         x = centred(x, self.zero_point)
         mantissa, shift = inverse_square_root((x * x).sum(-1, np.int64, keepdims=True))
         if self.output.type is UINT8:
             return saturate(double_rounding(128 * x, mantissa, shift) + 128, UINT8)
         return saturate(Multiplier(mantissa, 7 - shift)(x), self.output.type)
-
-    def lower(self, x: Operand) -> list[Primitive]:
-        if x.type is not FLOAT32:
-            raise NotLowerableError
-        squares = mapped(np.square, x)
-        total = row_pool(squares.target, "sum")
-        return [
-            squares,
-            total,
-            Elementwise(self.output, Formula.trace(_normalised, x, total.target)),
-        ]
-
-
-def _normalised(x: Any, sum_of_squares: Any) -> Any:
-    return x / np.maximum(np.sqrt(sum_of_squares), _LEAST_NORM)
 
 
 @dataclass(frozen=True)

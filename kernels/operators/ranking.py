@@ -10,6 +10,7 @@ from lucilite.kernels.base import Kernel
 from lucilite.kernels.errors import KernelError
 from lucilite.kernels.operand import Operand, resolve_axis
 from lucilite.kernels.registry import register
+from lucilite.kernels.tracing import TracedKernel
 from lucilite.kernels.type_groups import BOOL, FLOAT32, INDICES, INT16, INT32, QUANTIZED
 from lucilite.models.element_type import Array, ElementType
 from lucilite.models.graph import Shape
@@ -21,7 +22,7 @@ class ArgOptions:
 
 
 @register("ARG_MAX", "ARG_MIN")
-class ArgExtreme(Kernel):
+class ArgExtreme(TracedKernel):
     """NaN never wins, unless it comes first along the innermost axis."""
 
     types = (FLOAT32, *QUANTIZED, *INDICES, BOOL)
@@ -40,9 +41,12 @@ class ArgExtreme(Kernel):
     def execute(self, x: Array, axis: Array) -> Any:
         extreme = np.fmax if self.operator.name == "ARG_MAX" else np.fmin
         is_extreme = x == extreme.reduce(x, self.axis, keepdims=True)
-        if x.dtype.kind == "f" and math.prod(x.shape[self.axis + 1 :]) == 1:
-            is_extreme &= ~np.isnan(x.take([0], self.axis))
-        return is_extreme.argmax(self.axis).astype(self.output.type.dtype)
+        length, *inner = x.shape[self.axis :]
+        positions = np.arange(length, dtype=np.int32).reshape(-1, *(1 for _ in inner))
+        if x.dtype.kind == "f" and math.prod(inner) == 1:
+            is_extreme = is_extreme | (np.isnan(x) & (positions == 0))
+        first = np.where(is_extreme, positions, length).min(self.axis)
+        return np.where(first < length, first, 0).astype(self.output.type.dtype)
 
 
 @register("TOPK_V2")

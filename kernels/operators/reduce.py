@@ -2,26 +2,21 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import numpy as np
 
-from lucilite.kernels.base import Kernel
 from lucilite.kernels.elementwise import centred
-from lucilite.kernels.errors import NotLowerableError
 from lucilite.kernels.fixed_point import Multiplier, ShortMultiplier, saturate
 from lucilite.kernels.folding import fold
-from lucilite.kernels.formula import Formula
 from lucilite.kernels.operand import Operand, resolve_axis
-from lucilite.kernels.primitives import Copy, Pool, Primitive
 from lucilite.kernels.registry import register
+from lucilite.kernels.tracing import TracedKernel
 from lucilite.kernels.type_groups import BOOL, FLOAT32, INDICES, INT8, INT16, QUANTIZED, Types
-from lucilite.kernels.window import WindowAxis
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
 
 _NUMBERS = (FLOAT32, *QUANTIZED, *INDICES)
-_POOL_REDUCTIONS: dict[np.ufunc, Literal["sum", "max"]] = {np.add: "sum", np.fmax: "max"}
 
 
 @dataclass(frozen=True)
@@ -29,7 +24,7 @@ class ReducerOptions:
     keep_dims: bool = False
 
 
-class Reduction(Kernel):
+class Reduction(TracedKernel):
     """Sees its input as [outer, count, inner], combines along the middle, and finishes that."""
 
     types: ClassVar[Types] = (*_NUMBERS, BOOL)
@@ -64,23 +59,6 @@ class Reduction(Kernel):
     def execute(self, x: Array, axes: Array) -> Any:
         grouped = x.transpose(self.order).reshape(self.outer, self.count, self.inner)
         return self.finish(self.reduce(grouped)).reshape(self.output.shape)
-
-    def lower(self, x: Operand, axes: Operand) -> list[Primitive]:
-        """Neighbouring axes are one pooling window."""
-        reduction = _POOL_REDUCTIONS.get(self.combine)
-        long_axes = [axis for axis in self.order if x.shape[axis] != 1]
-        is_poolable = x.size and x.type in (FLOAT32, *QUANTIZED) and long_axes == sorted(long_axes)
-        if reduction is None or not is_poolable:
-            raise NotLowerableError
-        formula = Formula.trace(self.finish, np.float32 if x.type is FLOAT32 else np.int32)
-        target = self.output
-        if target.shape[-1:] != (self.inner,):
-            target = Operand(target.name, target.type, (self.outer, self.inner))
-        window = WindowAxis(1, 1), WindowAxis(self.count, 1, taps=self.count)
-        pool = Pool(x, target, formula, *window, self.inner, reduction=reduction)
-        return (
-            [pool] if target is self.output else [pool, Copy.of_view(target, np.ravel, self.output)]
-        )
 
 
 @register("SUM")
@@ -173,20 +151,10 @@ class Extreme(Reduction):
             return super().reduce(grouped)
         return np.where(np.isnan(grouped[:, 0]), grouped[:, 0], self.combine.reduce(grouped, 1))
 
-    def lower(self, x: Operand, axes: Operand) -> list[Primitive]:
-        if self.starts_from_first:
-            raise NotLowerableError
-        return super().lower(x, axes)
-
 
 @register("REDUCE_MAX")
 class Largest(Extreme):
     combine = np.fmax
-
-    def finish(self, combined: Any) -> Any:
-        if self.output.type is FLOAT32 and not self.starts_from_first:
-            return np.maximum(combined, np.finfo(np.float32).min)  # A pool may start from -inf.
-        return super().finish(combined)
 
 
 @register("REDUCE_MIN")

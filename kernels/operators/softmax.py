@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lucilite.kernels.base import Kernel
-from lucilite.kernels.errors import KernelError, NotLowerableError
+from lucilite.kernels.errors import KernelError
 from lucilite.kernels.fixed_point import (
     Multiplier,
     double_rounding,
@@ -17,12 +16,12 @@ from lucilite.kernels.fixed_point import (
     shift_right_rounding,
 )
 from lucilite.kernels.fixed_point_math import bit_length, exp_of_negative, logarithm, reciprocal
-from lucilite.kernels.formula import Formula, look_up
+from lucilite.kernels.formula import look_up
 from lucilite.kernels.lookup_tables import InterpolatedTable
 from lucilite.kernels.operand import Operand
-from lucilite.kernels.primitives import Elementwise, Primitive
 from lucilite.kernels.registry import register
-from lucilite.kernels.rows import mapped, require_fixed_output, require_rows, row_pool, row_sums
+from lucilite.kernels.rows import require_fixed_output, require_rows, row_sums
+from lucilite.kernels.tracing import TracedKernel
 from lucilite.kernels.type_groups import BYTES, FLOAT16, FLOAT32, INT8, INT16, QUANTIZED
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
@@ -37,7 +36,7 @@ class SoftmaxOptions:
 
 
 @register("SOFTMAX")
-class Softmax(Kernel):
+class Softmax(TracedKernel):
     """exp(beta * x) over its sum."""
 
     types = (FLOAT32, FLOAT16, *QUANTIZED)
@@ -62,39 +61,13 @@ class Softmax(Kernel):
     def execute(self, x: Array) -> Any:
         largest = x.max(-1, keepdims=True)
         if x.dtype.kind == "f":
-            weights = self._weights(x.astype(np.float32, copy=False), largest)
-            return (weights.astype(x.dtype, copy=False) / row_sums(weights)).astype(x.dtype)
+            weights = np.exp((x.astype(np.float32, copy=False) - largest) * self.options.beta)
+            total = row_sums(weights)
+            return (weights.astype(x.dtype, copy=False) / total).astype(x.dtype)
         if x.dtype == np.int16:
             return self._of_int16(_distances(x, largest))
-        total = self.exponentials.summands(x, largest).sum(-1, np.int64, keepdims=True)
+        total = _total(self.exponentials.summands(x, largest), 2**31 >> _SUM_INTEGER_BITS)
         return self._byte_shares(x, largest, _inverse(total), _whole_bits(total))
-
-    def lower(self, x: Operand) -> list[Primitive]:
-        if x.type is FLOAT32:
-            return self._lower_floats(x)
-        if x.type in BYTES and x.shape[-1] < 2**_SUM_INTEGER_BITS:
-            return self._lower_bytes(x)
-        raise NotLowerableError
-
-    def _lower_floats(self, x: Operand) -> list[Primitive]:
-        largest = row_pool(x, "max")
-        weights = mapped(self._weights, x, largest.target)
-        total = row_pool(weights.target, "sum")
-        shares = Formula.trace(np.divide, weights.target, total.target)
-        return [largest, weights, total, Elementwise(self.output, shares)]
-
-    def _lower_bytes(self, x: Operand) -> list[Primitive]:
-        largest = row_pool(x, "max")
-        summands = mapped(self.exponentials.summands, x, largest.target)
-        total = row_pool(summands.target, "sum")
-        inverse, whole_bits = mapped(_inverse, total.target), mapped(_whole_bits, total.target)
-        shares = Formula.trace(
-            self._byte_shares, x, largest.target, inverse.target, whole_bits.target
-        )
-        return [largest, summands, total, inverse, whole_bits, Elementwise(self.output, shares)]
-
-    def _weights(self, x: Any, largest: Any) -> Any:
-        return np.exp((x - largest) * self.options.beta)
 
     def _byte_shares(self, x: Any, largest: Any, inverse: Any, whole_bits: Any) -> Any:
         weights = look_up(self.exponentials.values, _distances(x, largest))
@@ -103,8 +76,8 @@ class Softmax(Kernel):
         return saturate(shares + self.output.type.limits[0], self.output.type)
 
     def _of_int16(self, distances: Array) -> Any:
-        weights = self.exp(saturate(self.rescale(-distances) + 32767, INT16)).astype(np.int64)
-        total = weights.sum(-1, keepdims=True)
+        weights = self.exp(saturate(self.rescale(-distances) + 32767, INT16)).astype(np.int32)
+        total = _total(weights, 2**15).astype(np.int64)
         length = bit_length(total)
         # The total as 1 + f, with f from 0 to 1 spread over int16.
         fraction = shift_right_rounding(total << 17, length) - (3 << 15)
@@ -113,7 +86,7 @@ class Softmax(Kernel):
 
 
 @register("LOG_SOFTMAX")
-class LogSoftmax(Kernel):
+class LogSoftmax(TracedKernel):
     """x less the logarithm of the sum of exp(x)."""
 
     types = (FLOAT32, *BYTES)
@@ -143,6 +116,12 @@ class LogSoftmax(Kernel):
 
 def _distances(x: Any, largest: Any) -> Any:
     return largest.astype(np.int32) - x
+
+
+def _total(terms: Any, largest_term: int) -> Any:
+    """Sums along the last axis, in int32 where that holds them."""
+    fits = terms.shape[-1] * largest_term < 2**31
+    return terms.sum(-1, np.int32 if fits else np.int64, keepdims=True)
 
 
 def _inverse(total: Any) -> Any:

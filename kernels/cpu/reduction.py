@@ -1,0 +1,140 @@
+"""Sums and extremes along one axis. An item is a vector of results."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+
+from lucilite.kernels.cpu import vectors
+from lucilite.kernels.cpu.elementwise import lanes_for
+from lucilite.kernels.cpu.epilogue import Epilogue
+from lucilite.kernels.cpu.ir import INT32, Type, Value, Variable
+from lucilite.kernels.cpu.operations import is_signed
+from lucilite.kernels.cpu.routine import (
+    Arguments,
+    Routine,
+    Task,
+    UnsupportedError,
+    ceil_div,
+    unravel,
+)
+from lucilite.kernels.cpu.target import Target
+from lucilite.kernels.primitives import Combine, Reduction
+
+_SOURCE_TYPES = ("float32", "int32", "int16", "int8", "uint8", "bool")
+_CHAINS = 4  # Independent running totals, which hide the latency of each step.
+
+
+@dataclass(frozen=True)
+class ReductionRoutine(Routine):
+    combine: Combine
+    source_type: str
+    outer: int
+    count: int
+    inner: int
+    epilogue: Epilogue
+
+    @property
+    def width(self) -> int:
+        """The length of the axis that vectors of results run along."""
+        return self.inner if self.inner > 1 else self.outer
+
+    @property
+    def lanes(self) -> int:
+        return lanes_for(self.width, self.target)
+
+    @property
+    def grid(self) -> tuple[int, int]:
+        return self.outer * self.inner // self.width, ceil_div(self.width, self.lanes)
+
+    @property
+    def element_bytes(self) -> int:
+        return Type.of(self.source_type).bits // 8
+
+    def emit(self, arguments: Arguments) -> None:
+        source, *outputs = arguments.pointers(1 + self.epilogue.pointer_count)
+        stored = min(self.lanes, self.width)
+        with arguments.function.loop(arguments.first, arguments.last) as item:
+            group, vector = unravel(item, self.grid)
+            start = (vector * self.lanes).at_most(self.width - stored)
+            if self.inner > 1:
+                first = group * (self.count * self.inner) + start
+                results = self._of_columns(source + first * self.element_bytes)
+            else:
+                results = self._of_rows(source + start * (self.count * self.element_bytes), stored)
+            site = self.epilogue.at(self.target, outputs, group * self.width + start)
+            site.store(results, stored, 0)
+
+    def _of_columns(self, first: Value) -> Value:
+        total = Variable(self._neutral(first, self.lanes))
+        with first.function.loop(0, self.count) as row:
+            values = self._load(first + row * (self.inner * self.element_bytes), self.lanes)
+            total.set(self._combined(total.get(), values))
+        return total.get()
+
+    def _of_rows(self, first: Value, rows: int) -> Value:
+        f = first.function
+        results = Variable(self._neutral(first, self.lanes))
+        with f.loop(0, rows) as row:
+            result = self._of_row(first + row * (self.count * self.element_bytes))
+            is_its_lane = f.vector("i32", range(self.lanes)).compare(
+                "eq", row.cast("trunc", INT32).splat(self.lanes)
+            )
+            results.set(is_its_lane.choose(result.splat(self.lanes), results.get()))
+        return results.get()
+
+    def _of_row(self, row: Value) -> Value:
+        f, lanes = row.function, min(self.target.lanes, 1 << (self.count - 1).bit_length())
+        neutral = self._neutral(row, lanes)
+        totals = [Variable(neutral) for _ in range(_CHAINS)]
+        looped = self.count - self.count % (_CHAINS * lanes)
+
+        def add(total: Variable, position: Value | int, count: int = lanes) -> None:
+            values = self._load(row + position * self.element_bytes, lanes)
+            is_inside = f.vector("i1", [lane < count for lane in range(lanes)])
+            total.set(self._combined(total.get(), is_inside.choose(values, neutral)))
+
+        with f.loop(0, looped, _CHAINS * lanes) as position:
+            for chain, total in enumerate(totals):
+                add(total, position + chain * lanes)
+        rest = range(looped, self.count, lanes)
+        for total, start in zip(totals, rest, strict=False):
+            add(total, start, self.count - start)
+        used = totals if looped else totals[: len(rest)]
+        return across_lanes(self._combined, reduce(self._combined, map(Variable.get, used)))
+
+    def _load(self, address: Value, lanes: int) -> Value:
+        values = address.load(Type.of(self.source_type, lanes))
+        if values.type.is_float:
+            return values
+        return vectors.convert(values, is_signed(self.source_type), Type("i32", lanes))
+
+    def _neutral(self, anything: Value, lanes: int) -> Value:
+        is_float = self.source_type == "float32"
+        lowest, highest = (-math.inf, math.inf) if is_float else (-(2**31), 2**31 - 1)
+        number = {"sum": 0, "max": lowest, "min": highest}[self.combine]
+        return anything.function.constant(Type("float" if is_float else "i32", lanes), number)
+
+    def _combined(self, total: Value, values: Value) -> Value:
+        if self.combine == "sum":
+            return total + values
+        return total.at_least(values) if self.combine == "max" else total.at_most(values)
+
+
+def across_lanes(combine: Callable[[Value, Value], Value], vector: Value) -> Value:
+    """All the lanes combined into a scalar. Their number is a power of two."""
+    while (half := vector.type.lanes // 2) > 0:
+        vector = combine(vector.part(0, half), vector.part(half, half))
+    return vector.lane(0)
+
+
+def reduction_task(primitive: Reduction, target: Target) -> Task:
+    source_type = str(primitive.source.type)
+    if source_type not in _SOURCE_TYPES:
+        raise UnsupportedError
+    epilogue = Epilogue.of(primitive.formula, primitive.target, [])
+    sizes = primitive.outer, primitive.count, primitive.inner
+    routine = ReductionRoutine(target, primitive.combine, source_type, *sizes, epilogue)
+    cycles = primitive.source.size / target.lanes + primitive.target.size
+    pointers = [primitive.source, primitive.target, *primitive.formula.operands]
+    return Task(routine, pointers, math.prod(routine.grid), cycles)

@@ -1,0 +1,101 @@
+"""Primitives that move elements, and compute nothing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from lucilite.kernels.errors import NotLowerableError
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.primitives.geometry import check, dense_strides, stays_inside
+from lucilite.kernels.window import Edge
+from lucilite.models.element_type import Array
+
+View = Callable[[Array], Array]
+
+
+@dataclass(frozen=True)
+class CopyAxis:
+    """`size` steps through the source. The target has `before` and `after` steps more."""
+
+    size: int
+    source_stride: int
+    target_stride: int
+    before: int = 0
+    after: int = 0
+
+    @property
+    def target_size(self) -> int:
+        return self.before + self.size + self.after
+
+
+@dataclass(frozen=True, eq=False)
+class Copy:
+    """Moves elements along strided axes, outermost first. Strides count elements."""
+
+    source: Operand
+    target: Operand
+    axes: tuple[CopyAxis, ...]
+    source_start: int = 0
+    target_start: int = 0
+    edge: Edge = "fill"
+    fill: bytes = b""  # One element, for the borders.
+
+    def __post_init__(self) -> None:
+        if not self.source.type.is_fixed_width:
+            raise NotLowerableError
+        check(self.source.type.dtype.itemsize == self.target.type.dtype.itemsize, self)
+        reads = [(axis.size, axis.source_stride) for axis in self.axes]
+        writes = [(axis.target_size, axis.target_stride) for axis in self.axes]
+        check(stays_inside(self.source, self.source_start, reads), self)
+        check(stays_inside(self.target, self.target_start, writes), self)
+        for axis in self.axes:
+            border = max(axis.before, axis.after)
+            check(min(axis.size, axis.before, axis.after) >= 0, self)
+            if border and self.edge == "fill":
+                check(len(self.fill) == self.target.type.dtype.itemsize, self)
+            elif border:
+                check(border <= axis.size - (self.edge == "reflect"), self)
+
+    @classmethod
+    def whole(cls, source: Operand, target: Operand) -> Self:
+        """The same elements in the same order."""
+        return cls(source, target, (CopyAxis(target.size, 1, 1),))
+
+    @classmethod
+    def of_view(cls, source: Operand, view: View, target: Operand) -> Self:
+        """Fill the target, in order, from a strided view of the source."""
+        start, shape, strides = _trace_view(source, view)
+        axes = tuple(map(CopyAxis, shape, strides, dense_strides(shape)))
+        return cls(source, target, axes, source_start=start)
+
+    @classmethod
+    def into_view(cls, source: Operand, target: Operand, view: View) -> Self:
+        """Fill a strided view of the target, in order, from the source."""
+        start, shape, strides = _trace_view(target, view)
+        axes = tuple(map(CopyAxis, shape, dense_strides(shape), strides))
+        return cls(source, target, axes, target_start=start)
+
+    @property
+    def reads(self) -> tuple[Operand, ...]:
+        return (self.source,)
+
+    @property
+    def is_identity(self) -> bool:
+        """Whether the target's bytes are simply the source's."""
+        moved = int(np.prod([axis.size for axis in self.axes]))
+        in_step = all(
+            axis.source_stride == axis.target_stride for axis in self.axes if axis.size > 1
+        )
+        is_whole = moved == self.source.size == self.target.size
+        return is_whole and in_step and self.source_start == self.target_start
+
+
+def _trace_view(operand: Operand, view: View) -> tuple[int, tuple[int, ...], tuple[int, ...]]:
+    """Where a view starts, its shape and its strides, in elements."""
+    whole = np.empty(operand.shape, np.uint8)  # Never touched, so it takes no real memory.
+    part = view(whole)
+    if not isinstance(part, np.ndarray) or (part.size and not np.may_share_memory(whole, part)):
+        raise NotLowerableError
+    return part.ctypes.data - whole.ctypes.data, part.shape, part.strides

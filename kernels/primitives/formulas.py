@@ -1,0 +1,52 @@
+"""Primitives that apply a formula to each element, or to each run of them combined."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from lucilite.kernels.formula import Formula
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.primitives.geometry import check, formula_fits
+
+Combine = Literal["sum", "max", "min"]
+
+
+@dataclass(frozen=True, eq=False)
+class Elementwise:
+    target: Operand
+    formula: Formula
+
+    def __post_init__(self) -> None:
+        check(formula_fits(self.formula, self.target), self)
+
+    @property
+    def reads(self) -> tuple[Operand, ...]:
+        return self.formula.operands
+
+
+@dataclass(frozen=True, eq=False)
+class Reduction:
+    """Sees its source as [outer, count, inner], and combines along the middle, in any order.
+
+    Extremes leave NaN aside, and start from an infinity. The formula turns each result into the
+    target's: a float32 for a float32 source, and an int32 for integers and booleans.
+    """
+
+    source: Operand
+    target: Operand
+    formula: Formula
+    combine: Combine
+    count: int
+    inner: int
+
+    def __post_init__(self) -> None:
+        check(min(self.count, self.inner) > 0 and self.target.size % self.inner == 0, self)
+        check(self.source.size == self.target.size * self.count, self)
+        check(formula_fits(self.formula, self.target), self)
+
+    @property
+    def outer(self) -> int:
+        return self.target.size // self.inner
+
+    @property
+    def reads(self) -> tuple[Operand, ...]:
+        return (self.source, *self.formula.operands)

@@ -1,0 +1,116 @@
+"""Primitives that slide a window over the rows and columns of images."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from lucilite.kernels.formula import Formula
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.primitives.geometry import check, formula_fits
+from lucilite.kernels.window import Edge, WindowAxis
+from lucilite.models.element_type import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Windowed:
+    """Slides a window over a source of [batch, rows, columns, channels].
+
+    Integer sources count less `zero_point`. Positions outside the source count for nothing, or
+    mirror it, as `edge` says. The formula turns each float32 or int32 result into the target's.
+    """
+
+    source: Operand
+    target: Operand
+    formula: Formula
+    rows: WindowAxis
+    columns: WindowAxis
+    channels: int
+    zero_point: int = 0
+    edge: Edge = "fill"
+
+    @property
+    def reads(self) -> tuple[Operand, ...]:
+        return (self.source, *self.formula.operands)
+
+    @property
+    def batch(self) -> int:
+        return self.source.size // max(self.rows.inputs * self.columns.inputs * self.channels, 1)
+
+    def _check_geometry(self, target_channels: int) -> None:
+        rows, columns = self.rows, self.columns
+        check(self.source.size == self.batch * rows.inputs * columns.inputs * self.channels, self)
+        check(
+            self.target.size == self.batch * rows.outputs * columns.outputs * target_channels, self
+        )
+        check(self.target.shape[-1:] == (target_channels,), self)
+        check(formula_fits(self.formula, self.target), self)
+        for axis in (rows, columns):
+            check(min(axis.taps, axis.stride, axis.dilation) > 0 and axis.before >= 0, self)
+            reach = axis.inputs - (self.edge == "reflect")
+            check(self.edge == "fill" or max(axis.before, axis.after) <= reach, self)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Contraction(Windowed):
+    """bias + the sum over the window and all channels of source * weights."""
+
+    weights: Array  # [target channels, row taps, column taps, channels]: float32 or int16.
+    bias: Array
+
+    def __post_init__(self) -> None:
+        self._check_geometry(len(self.weights))
+        check(self.weights.shape[1:] == (self.rows.taps, self.columns.taps, self.channels), self)
+        check(self.bias.shape == self.weights.shape[:1], self)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Depthwise(Windowed):
+    """bias + the sum over the window of source * weights, each channel by itself."""
+
+    weights: Array  # [row taps, column taps, channels]: float32 or int16.
+    bias: Array
+
+    def __post_init__(self) -> None:
+        self._check_geometry(self.channels)
+        check(self.weights.shape == (self.rows.taps, self.columns.taps, self.channels), self)
+        check(self.bias.shape == (self.channels,), self)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Pool(Windowed):
+    """The largest value in the window, NaN aside, or the sum; each channel by itself."""
+
+    reduction: Literal["max", "sum"]
+
+    def __post_init__(self) -> None:
+        self._check_geometry(self.channels)
+
+
+@dataclass(frozen=True, eq=False)
+class Blend:
+    """For each position along an axis, two source positions and their weights: both [n, 2]."""
+
+    positions: Array
+    weights: Array  # float32 or int32, as the source is.
+
+
+@dataclass(frozen=True, eq=False)
+class Interpolation:
+    """Blends the columns, then the rows, of a source of [batch, rows, columns, channels]."""
+
+    source: Operand
+    target: Operand
+    formula: Formula
+    rows: Blend
+    columns: Blend
+
+    def __post_init__(self) -> None:
+        batch, height, width, channels = self.source.shape
+        shape = (batch, len(self.rows.positions), len(self.columns.positions), channels)
+        check(self.target.shape == shape and formula_fits(self.formula, self.target), self)
+        for blend, extent in ((self.rows, height), (self.columns, width)):
+            check(blend.positions.shape == blend.weights.shape == (len(blend.weights), 2), self)
+            check(bool(((blend.positions >= 0) & (blend.positions < extent)).all()), self)
+
+    @property
+    def reads(self) -> tuple[Operand, ...]:
+        return (self.source, *self.formula.operands)
