@@ -6,7 +6,9 @@ from functools import partial
 import numpy as np
 
 from lucilite.kernels.cpu.epilogue import Epilogue
-from lucilite.kernels.cpu.ir import Value
+from lucilite.kernels.cpu.ir import INT32, Value
+from lucilite.kernels.cpu.numbers import Numbers, sum_bounds
+from lucilite.kernels.cpu.simplify import simplified
 from lucilite.kernels.cpu.register_tile import STEP_BYTES, RegisterTile, Sums, as_steps
 from lucilite.kernels.cpu.routine import (
     Arguments,
@@ -36,6 +38,7 @@ class ContractionRoutine(Routine):
     batch: int
     target_pixels: int
     group_blocks: int  # An item covers this many of the tile's blocks of channels.
+    weight_offset: int  # What the packed weights lack, so as to fit their type.
 
     @property
     def runs(self) -> int:
@@ -57,71 +60,93 @@ class ContractionRoutine(Routine):
     def grid(self) -> tuple[int, int, int]:
         return ceil_div(self.tile.blocks, self.group_blocks), self.batch, self.staging.rows.outputs
 
+    @property
+    def totalling_tile(self) -> RegisterTile:
+        """Sums each pixel's window, which is what the weights' offset is multiplied by."""
+        return replace(self.tile, vectors=1, channels=1)
+
+    @property
+    def scratch_bytes(self) -> int:
+        totals = self.staging.columns.outputs if self.weight_offset else 0
+        return self.staging.scratch_bytes + 4 * totals
+
     def emit(self, arguments: Arguments) -> None:
         f, tile = arguments.function, self.tile
-        source, weights, *outputs = arguments.pointers(2 + self.epilogue.pointer_count)
+        source, weights, ones, *outputs = arguments.pointers(3 + self.epilogue.pointer_count)
         rows = Rows(self.staging, self.target, source, arguments)
+        offsets = arguments.scratch + self.staging.scratch_bytes
         height, width = self.staging.rows.outputs, self.staging.columns.outputs
         with f.loop(arguments.first, arguments.last) as item:
             group, image, y = unravel(item, self.grid)
             rows.move_to(item, image, y)
+            if self.weight_offset:
+                self._total_windows(rows, ones, offsets)
             row_start = ((image * height + y) * width).at_most(self.target_pixels - width)
             first = group * self.group_blocks
             with f.loop(first, (first + self.group_blocks).at_most(tile.blocks)) as block:
                 packed = weights + block * (self.block_steps * tile.step_bytes)
                 channel = tile.first_channel(block)
                 with f.tiles(width, tile.pixels) as x:
-                    sums = self._sum_window(rows, x, packed)
+                    sums = tile.start(tile.load_step(packed))
+                    if self.weight_offset:
+                        self._add_offsets(sums, offsets + x * 4)
+                    self._sum_window(tile, sums, rows, x, packed)
                     site = self.epilogue.at(self.target, outputs, row_start + x, channel)
-                    for result in tile.results(sums):
-                        site.store(*result)
+                    site.store_all(tile.results(sums))
 
-    def _sum_window(self, rows: Rows, x: Value, packed: Value) -> Sums:
-        f, tile, staging = x.function, self.tile, self.staging
-        pixel_step = staging.columns.stride * staging.pixel_bytes
-        sums = tile.start(tile.load_step(packed))
-        with f.loop(0, staging.rows.taps) as tap, f.loop(0, self.runs) as run:
-            column = x * staging.columns.stride + run * staging.columns.dilation
-            step = (tap * self.runs + run) * self.run_steps + 1
-            inputs, weights = (
-                rows.at(tap) + column * staging.pixel_bytes,
-                packed + step * tile.step_bytes,
-            )
-            tile.accumulate(sums, inputs, pixel_step, weights, self.run_steps)
-        return sums
+    def _sum_window(
+        self, tile: RegisterTile, sums: Sums, rows: Rows, x: Value, packed: Value
+    ) -> None:
+        f, columns, pixel_bytes = x.function, self.staging.columns, self.staging.pixel_bytes
+        with f.loop(0, self.staging.rows.taps) as tap, f.loop(0, self.runs) as run:
+            inputs = rows.at(tap) + (x * columns.stride + run * columns.dilation) * pixel_bytes
+            weights = packed + ((tap * self.runs + run) * self.run_steps + 1) * tile.step_bytes
+            tile.accumulate(sums, inputs, columns.stride * pixel_bytes, weights, self.run_steps)
 
-    def pack(self, primitive: Contraction) -> Array:
-        weights, bias = primitive.weights, primitive.bias
+    def _total_windows(self, rows: Rows, ones: Value, offsets: Value) -> None:
+        tile = self.totalling_tile
+        with ones.function.tiles(self.staging.columns.outputs, tile.pixels) as x:
+            sums = tile.start(tile.load_step(ones))
+            self._sum_window(tile, sums, rows, x, ones)
+            for pixel, (total,) in enumerate(sums):
+                (offsets + x * 4 + pixel * 4).store(total.get().lane(0) * self.weight_offset)
+
+    def _add_offsets(self, sums: Sums, offsets: Value) -> None:
+        for pixel, row in enumerate(sums):
+            offset = (offsets + pixel * 4).load(INT32).splat(self.tile.target.lanes)
+            for total in row:
+                total.set(total.get() + offset)
+
+    def pack(self, primitive: Contraction, numbers: Numbers) -> Array:
+        bias = numbers.bias_for(primitive.bias, primitive.weights, (1, 2, 3))
+        return self._packed(self.tile, numbers.stored(primitive.weights), bias)
+
+    def pack_ones(self, primitive: Contraction) -> Array:
+        ones = np.ones((1, *primitive.weights.shape[1:]), np.int8)
+        return self._packed(self.totalling_tile, ones, np.zeros(1, np.int32))
+
+    def _packed(self, tile: RegisterTile, weights: Array, bias: Array) -> Array:
         runs = weights.reshape(len(weights), self.staging.rows.taps * self.runs, -1)
         steps = as_steps(runs).reshape(len(weights), -1)
-        return self.tile.pack(np.concatenate([bias[:, None], steps], 1))
-
-
-def staged_type_of(primitive: Contraction) -> str:
-    source, types = (
-        primitive.source.type.dtype.name,
-        (primitive.weights.dtype, primitive.bias.dtype),
-    )
-    if source == "float32" and types == (np.float32, np.float32):
-        return "float32"
-    fits_int16 = source in ("int8", "uint8") or (source == "int16" and primitive.zero_point == 0)
-    if fits_int16 and types == (np.int16, np.int32):
-        return "int16"
-    raise UnsupportedError
+        return tile.pack(np.concatenate([bias[:, None], steps], 1))
 
 
 def contraction_task(primitive: Contraction, target: Target) -> Task:
-    staging = Staging.of(primitive, staged_type_of(primitive))
+    numbers = Numbers.for_contraction(primitive, target)
+    staging = Staging.of(primitive, numbers)
     channels, batch = len(primitive.weights), primitive.batch
-    pixels, is_float = primitive.target.size // channels, staging.staged_type == "float32"
+    pixels = primitive.target.size // channels
     if staging.rows.is_identity and staging.columns.is_identity:
-        tile = RegisterTile.best(target, pixels, channels, is_float)
+        tile = RegisterTile.best(target, pixels, channels, numbers.step_type)
         staging, batch = _in_even_rows(staging, tile.pixels), 1
     else:
-        tile = RegisterTile.best(target, staging.columns.outputs, channels, is_float)
+        tile = RegisterTile.best(target, staging.columns.outputs, channels, numbers.step_type)
 
-    epilogue = Epilogue.of(primitive.formula, primitive.target, [primitive.target.rank - 1])
-    routine = ContractionRoutine(target, staging, tile, epilogue, batch, pixels, tile.blocks)
+    formula = simplified(primitive.formula, target, sum_bounds(primitive))
+    epilogue = Epilogue.of(formula, primitive.target, [primitive.target.rank - 1])
+    routine = ContractionRoutine(
+        target, staging, tile, epilogue, batch, pixels, tile.blocks, numbers.weight_offset
+    )
     rows = batch * staging.rows.outputs
     weight_bytes = tile.blocks * routine.block_steps * tile.step_bytes
     groups = max(ceil_div(weight_bytes, _GROUP_BYTES), _ENOUGH_ITEMS // rows)
@@ -129,9 +154,10 @@ def contraction_task(primitive: Contraction, target: Target) -> Task:
 
     cycles = rows * tile.cycles_per_step(staging.columns.outputs) * routine.block_steps
     cycles += primitive.target.size / target.lanes * epilogue.cycles
-    pointers: list[Pointer] = [primitive.source, partial(routine.pack, primitive)]
-    pointers += [primitive.target, *primitive.formula.operands]
-    return Task(routine, pointers, routine.grid[0] * rows, cycles, staging.scratch_bytes)
+    ones = partial(routine.pack_ones, primitive) if numbers.weight_offset else primitive.source
+    pointers: list[Pointer] = [primitive.source, partial(routine.pack, primitive, numbers), ones]
+    pointers += [primitive.target, *formula.operands]
+    return Task(routine, pointers, routine.grid[0] * rows, cycles, routine.scratch_bytes)
 
 
 def _in_even_rows(staging: Staging, tile_pixels: int) -> Staging:

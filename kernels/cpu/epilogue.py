@@ -1,9 +1,9 @@
 """Apply a formula to vectors of results, and store them: the last part of most routines."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -17,6 +17,20 @@ from lucilite.kernels.primitives import dense_strides
 from lucilite.models.graph import Shape
 
 
+class Result(NamedTuple):
+    values: Value
+    lanes: int  # How many of the values are to be stored.
+    offset: tuple[int, ...]  # From the site, along each axis of the grid.
+
+
+class Saturation(NamedTuple):
+    """A last clamp and cast of int32 values. Several vectors share the instructions for those."""
+
+    dtype: str
+    low: int
+    high: int
+
+
 @dataclass(frozen=True)
 class Epilogue:
     """Sees the target as a grid whose last axis runs along the vector.
@@ -26,6 +40,7 @@ class Epilogue:
 
     steps: tuple[Step, ...]
     strides: tuple[tuple[int, ...], ...]  # For each pointer, in bytes along each axis of the grid.
+    constants: tuple[bool, ...]  # For each pointer, whether its memory never changes.
 
     @classmethod
     def of(cls, formula: Formula, target: Operand, splits: Sequence[int]) -> Self:
@@ -33,12 +48,12 @@ class Epilogue:
         if not operations.supports(formula.steps):
             raise UnsupportedError
         bounds = list(zip([0, *splits], [*splits, target.rank], strict=True))
-        by_position = [target, *formula.broadcast_operands()]
+        operands, by_position = [target, *formula.operands], [target, *formula.broadcast_operands()]
         strides = tuple(
             _grid_strides(x, target.shape, bounds) if x in by_position else (0,) * len(bounds)
-            for x in (target, *formula.operands)
+            for x in operands
         )
-        return cls(formula.steps, strides)
+        return cls(formula.steps, strides, tuple(x.value is not None for x in operands))
 
     @property
     def pointer_count(self) -> int:
@@ -49,53 +64,115 @@ class Epilogue:
         """A rough cost of one vector."""
         return len(self.steps) / 2
 
+    def without_saturation(self) -> tuple[Sequence[Step], Saturation | None]:
+        """The steps to compute vector by vector, and what is left to do after those."""
+        *earlier, last = self.steps
+        if last.operation == "cast" and last.dtype in ("int8", "uint8", "int16"):
+            limits, (position,) = {}, last.arguments
+            for operation in ("minimum", "maximum"):
+                step = earlier[position]
+                if step.operation == operation and step.dtype == "int32":
+                    limits[operation], position = earlier[step.arguments[1]], step.arguments[0]
+            if [limit.operation for limit in limits.values()] == ["constant"] * 2:
+                high, low = (int(limit.number) for limit in limits.values())
+                if np.iinfo(last.dtype).min <= low <= high <= np.iinfo(last.dtype).max:
+                    return earlier[: position + 1], Saturation(last.dtype, low, high)
+        return self.steps, None
+
     def at(self, target: Target, pointers: Sequence[Value], *position: Value) -> "Site":
         moved = []
         for pointer, strides in zip(pointers, self.strides, strict=True):
             terms = zip(position, strides, strict=True)
             moved.append(pointer + sum(index * stride for index, stride in terms if stride))
-        return Site(self, operations.Evaluator(target, self.steps), moved)
+        return Site(self, target, moved)
 
 
-@dataclass(frozen=True)
 class Site:
     """An epilogue at one position, from which nearby vectors are at fixed offsets."""
 
-    epilogue: Epilogue
-    evaluate: operations.Evaluator
-    pointers: Sequence[Value]
+    def __init__(self, epilogue: Epilogue, target: Target, pointers: Sequence[Value]) -> None:
+        self._epilogue = epilogue
+        self._target = target
+        self._pointers = pointers
+        self._evaluate = operations.Evaluator(target, epilogue.steps)
+        self._steps, self._saturation = epilogue.without_saturation()
 
     def store(self, result: Value, count: int, *offset: int) -> None:
         """Finish a vector of results, and store its first `count` lanes."""
-        values: list[Value] = []
-        for step in self.epilogue.steps:
-            values.append(self._value(step, values, result, offset))
-        stored = values[-1].cast("zext", Type.of(self.epilogue.steps[-1].dtype, result.type.lanes))
-        self._address(0, offset).store(stored.part(0, count))
+        self.store_all([Result(result, count, offset)])
 
-    def _value(
-        self, step: Step, values: Sequence[Value], result: Value, offset: Sequence[int]
-    ) -> Value:
-        lanes = result.type.lanes
+    def store_all(self, results: Iterable[Result]) -> None:
+        """The vectors must be of one type."""
+        dtype = self._epilogue.steps[-1].dtype
+        if self._saturation is None:
+            for result in results:
+                stored = Type.of(dtype, result.values.type.lanes)
+                self._write(self._finished(result).cast("zext", stored), [result])
+            return
+        parts = [part for result in results for part in _in_registers(result, self._target.lanes)]
+        together = 4 // np.dtype(dtype).itemsize
+        for start in range(0, len(parts), together):
+            group = parts[start : start + together]
+            self._write(self._saturated(list(map(self._finished, group)), self._saturation), group)
+
+    def _saturated(self, parts: Sequence[Value], saturation: Saturation) -> Value:
+        dtype, low, high = saturation
+        values, sign = vectors.saturated(self._target, parts, dtype), "us"[dtype != "uint8"]
+        values = values.intrinsic(f"{sign}max", low) if low > np.iinfo(dtype).min else values
+        return values.intrinsic(f"{sign}min", high) if high < np.iinfo(dtype).max else values
+
+    def _write(self, values: Value, results: Sequence[Result]) -> None:
+        """Store the values of these results, those that are neighbours in memory as one."""
+        lanes, width = results[0].values.type.lanes, values.type.bits // 8
+        runs: list[list[int]] = []  # Each a first lane, a count of them, and a byte offset.
+        for index, result in enumerate(results):
+            start, offset = index * lanes, self._byte_offset(0, result.offset)
+            first, count, at = runs[-1] if runs else (0, -1, 0)
+            if first + count == start and at + count * width == offset:
+                runs[-1][1] += result.lanes
+            else:
+                runs.append([start, result.lanes, offset])
+        for first, count, at in runs:
+            (self._pointers[0] + at).store(values.part(first, count))
+
+    def _finished(self, result: Result) -> Value:
+        values: list[Value] = []
+        for step in self._steps:
+            values.append(self._value(step, values, result))
+        return values[-1]
+
+    def _value(self, step: Step, values: Sequence[Value], result: Result) -> Value:
+        lanes = result.values.type.lanes
         wanted = operations.register_type(step.dtype, lanes)
         if step.operation == "result":
-            return vectors.convert(result, True, wanted)
+            return vectors.convert(result.values, True, wanted)
         if step.operation == "constant":
-            return result.function.constant(wanted, step.number)
+            return result.values.function.constant(wanted, step.number)
         if step.operation not in ("read", "lookup"):
-            return self.evaluate(step, values)
+            return self._evaluate(step, values)
         pointer = 1 + int(step.number)
-        address = self._address(pointer, offset)
+        address = self._pointers[pointer] + self._byte_offset(pointer, result.offset)
+        load = address.load_constant if self._epilogue.constants[pointer] else address.load
         if step.operation == "lookup":
             loaded = vectors.gather(address, values[step.arguments[0]], Type.of(step.dtype))
-        elif self.epilogue.strides[pointer][-1]:
-            loaded = address.load(Type.of(step.dtype, lanes))
+        elif self._epilogue.strides[pointer][-1]:
+            loaded = load(Type.of(step.dtype, lanes))
         else:
-            loaded = address.load(Type.of(step.dtype)).splat(lanes)
+            loaded = load(Type.of(step.dtype)).splat(lanes)
         return loaded.compare("ne", 0) if step.dtype == "bool" else loaded
 
-    def _address(self, pointer: int, offset: Sequence[int]) -> Value:
-        return self.pointers[pointer] + int(np.dot(offset, self.epilogue.strides[pointer]))
+    def _byte_offset(self, pointer: int, offset: Sequence[int]) -> int:
+        return sum(map(math.prod, zip(offset, self._epilogue.strides[pointer], strict=True)))
+
+
+def _in_registers(result: Result, lanes: int) -> list[Result]:
+    values, count, (*outer, inner) = result
+    if values.type.lanes <= lanes:
+        return [result]
+    return [
+        Result(values.part(start, lanes), min(count - start, lanes), (*outer, inner + start))
+        for start in range(0, count, lanes)
+    ]
 
 
 def extended(shape: Shape, rank: int) -> Shape:

@@ -138,6 +138,15 @@ class Value:
     def load(self, value_type: Type) -> "Value":
         return self.function.emit(value_type, f"load {value_type}, {self}, align 1")
 
+    def load_constant(self, value_type: Type) -> "Value":
+        """From memory that never changes, so that LLVM may share the load, or repeat it."""
+        text = f"load {value_type}, {self}, align 1, !invariant.load !{{}}"
+        return self.function.emit(value_type, text)
+
+    def prefetch(self) -> None:
+        read, keep_close, is_data = (self.function.constant(INT32, x) for x in (0, 3, 1))
+        self.function.call("llvm.prefetch.p0", VOID, self, read, keep_close, is_data)
+
     def store(self, value: "Value") -> None:
         self.function.line(f"store {value}, {self}, align 1")
 

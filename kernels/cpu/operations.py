@@ -63,6 +63,7 @@ _FOR_INTEGERS: dict[str, Operation] = _FOR_NUMBERS | {
     "absolute": lambda x: x.at_least(-x),
     "left_shift": _shift_left,
     "right_shift": _shift_right,
+    "bounded_right_shift": operator.rshift,
     "bit_length": _bit_length,
     **_BITWISE,
 }
@@ -83,7 +84,8 @@ _RELATIONS = {
     "greater_equal": "ge",
 }
 _SOURCES = ("read", "lookup", "constant", "result")
-_FOR_ANY_TYPE = (*_SOURCES, *_RELATIONS, "cast", "where", "minimum", "maximum", "double_rounding")
+_RESCALINGS = ("double_rounding", "high_product")
+_FOR_ANY_TYPE = (*_SOURCES, *_RELATIONS, "cast", "where", "minimum", "maximum", *_RESCALINGS)
 
 
 def register_type(dtype: str, lanes: int) -> Type:
@@ -123,8 +125,9 @@ class Evaluator:
         if name in ("minimum", "maximum"):
             return self._extreme(step, *arguments)
         if name == "double_rounding":
-            product = vectors.doubling_high_multiply(self.target, x, arguments[1])
-            return vectors.shift_right_rounding(product, arguments[2])
+            return vectors.double_rounding(self.target, *arguments)
+        if name == "high_product":
+            return vectors.high_product(self.target, x, arguments[1], int(step.number))
         return _BY_ARGUMENT_TYPE[dtype][name](*arguments)
 
     def _extreme(self, step: Step, a: Value, b: Value) -> Value:

@@ -1,23 +1,25 @@
 """The heart of a contraction: sums for a few pixels and a block of channels, held in registers.
 
-Each step broadcasts four bytes of every pixel (one float, or a pair of int16) against vectors of
-weights, which are packed in the order that they are read.
+Each step broadcasts four bytes of every pixel (a float, two int16 or four bytes) against vectors
+of weights, which are packed in the order that they are read.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from functools import lru_cache
 
 import numpy as np
 
 from lucilite.kernels.cpu import vectors
+from lucilite.kernels.cpu.epilogue import Result
 from lucilite.kernels.cpu.ir import Type, Value, Variable
 from lucilite.kernels.cpu.routine import ceil_div
 from lucilite.kernels.cpu.target import Target
 from lucilite.models.element_type import Array
 
 STEP_BYTES = 4
-_FMA_LATENCY = 4
+_LATENCY = 4  # Of a multiply-add. Twice as many sums keep two multipliers busy.
+_PRODUCTS_PER_PASS = 32  # A loop is unrolled to about this many; more only takes time to compile.
 
 Sums = list[list[Variable]]  # By pixel, then by vector.
 
@@ -30,15 +32,19 @@ class RegisterTile:
     pixels: int
     vectors: int
     channels: int
-    is_float: bool
+    step_type: str
+    vector_cost: float = 1  # Against a vector of the full width.
 
-    @classmethod
-    def best(cls, target: Target, pixels: int, channels: int, is_float: bool) -> Self:
+    @staticmethod
+    @lru_cache(1024)
+    def best(target: Target, pixels: int, channels: int, step_type: str) -> "RegisterTile":
         """The tile that covers this many pixels and channels in the fewest cycles."""
-        spare = target.registers - 1 - (not is_float or "fma" not in target.features)
+        adds_in_place = "fma" in target.features if step_type == "float32" else target.byte_products
+        spare = target.registers - 1 - (not adds_in_place)
         fitting = [
-            cls(target, height, width, channels, is_float)
-            for width in range(1, min(ceil_div(channels, target.lanes), 12) + 1)
+            RegisterTile(narrowed, height, width, channels, step_type, cost)
+            for narrowed, cost in target.narrowings
+            for width in range(1, min(ceil_div(channels, narrowed.lanes), 12) + 1)
             for height in range(1, min(pixels, 12) + 1)
             if height * width + min(height, width) <= spare
         ]
@@ -46,8 +52,15 @@ class RegisterTile:
 
     def cycles_per_step(self, pixels: int) -> float:
         products, loads = self.pixels * self.vectors, self.pixels + self.vectors
-        busiest = max(products / 2, loads / 2, _FMA_LATENCY * self.is_float)
-        return (busiest + loads / 16 + 0.25) * ceil_div(pixels, self.pixels) * self.blocks
+        # Weights stream from further away than inputs do, so their loads count for more.
+        busiest = max(products, loads, 2 * _LATENCY / self.chains) / 2 + self.vectors / 8
+        cycles = (busiest + loads / 16) * self.vector_cost + 0.25
+        return cycles * ceil_div(pixels, self.pixels) * self.blocks
+
+    @property
+    def chains(self) -> int:
+        """A small tile keeps several sums of each result, so as not to wait for any."""
+        return max(2 * _LATENCY // (self.pixels * self.vectors), 1)
 
     @property
     def block_channels(self) -> int:
@@ -65,7 +78,7 @@ class RegisterTile:
 
     @property
     def sum_type(self) -> Type:
-        return Type("float" if self.is_float else "i32", self.target.lanes)
+        return Type("float" if self.step_type == "float32" else "i32", self.target.lanes)
 
     @property
     def step_bytes(self) -> int:
@@ -94,43 +107,55 @@ class RegisterTile:
         self, sums: Sums, inputs: Value, pixel_bytes: int, weights: Value, steps: int
     ) -> None:
         """Add the products of `steps` steps, for pixels that are `pixel_bytes` apart."""
-        unrolled = next(count for count in (4, 3, 2, 1) if steps % count == 0)
-        unrolled = unrolled if self.is_float else min(unrolled, 2 - steps % 2)
-        with inputs.function.loop(0, steps, unrolled) as step:
-            read, packed = inputs + step * STEP_BYTES, weights + step * self.step_bytes
-            for i in range(unrolled):
-                self._step(sums, read + i * STEP_BYTES, pixel_bytes, packed + i * self.step_bytes)
+        f = inputs.function
+        most = min(ceil_div(_PRODUCTS_PER_PASS, self.pixels * self.vectors), 8)
+        even = next(count for count in range(most, 0, -1) if steps % count == 0)
+        unrolled = min(steps, max(even, self.chains))
+        blank = [f.constant(self.sum_type, 0)] * self.vectors
+        chains = [sums, *(self.start(blank) for _ in range(min(self.chains, steps // 4) - 1))]
 
-    def results(self, sums: Sums) -> Iterator[tuple[Value, int, int, int]]:
-        """(values, how many count, pixel, channel). Neighbours are joined: they narrow faster."""
-        lanes, offsets = self.target.lanes, self.offsets
+        def run(first: Value, count: int) -> None:
+            read, packed = inputs + first * STEP_BYTES, weights + first * self.step_bytes
+            for i in range(count):
+                at = read + i * STEP_BYTES, pixel_bytes, packed + i * self.step_bytes
+                self._step(chains[i % len(chains)], *at)
+
+        with f.loop(0, steps - steps % unrolled, unrolled) as step:
+            run(step, unrolled)
+        run(f.index(steps - steps % unrolled), steps % unrolled)
+        for chain in chains[1:]:
+            for total, part in zip(_flat(sums), _flat(chain), strict=True):
+                total.set(total.get() + part.get())
+
+    def results(self, sums: Sums) -> Iterator[Result]:
+        lanes = min(self.target.lanes, self.channels)
         for pixel, row in enumerate(sums):
-            pending = list(zip(offsets, row, strict=True))
-            while pending:
-                channel, variable = pending.pop(0)
-                values = variable.get()
-                if pending and pending[0][0] == channel + lanes and not self.is_float:
-                    values = values.joined(pending.pop(0)[1].get())
-                yield values, min(values.type.lanes, self.channels), pixel, channel
+            for channel, total in zip(self.offsets, row, strict=True):
+                yield Result(total.get(), lanes, (pixel, channel))
 
     def _step(self, sums: Sums, inputs: Value, pixel_bytes: int, weights: Value) -> None:
-        columns = self.load_step(weights)
-        for pixel, row in enumerate(sums):
-            x = (inputs + pixel * pixel_bytes).load(Type(self.sum_type.element))
-            x = x.splat(self.target.lanes)
-            for total, column in zip(row, columns, strict=True):
-                total.set(self._add_products(total.get(), x, column))
+        """Whichever of pixels and vectors are fewer stay in registers while the others pass."""
+        xs: dict[int, Value] = {}
+        columns: dict[int, Value] = {}
+        pairs = [(pixel, vector) for pixel in range(self.pixels) for vector in range(self.vectors)]
+        for pixel, vector in sorted(pairs, key=lambda pair: pair[self.vectors > self.pixels]):
+            if pixel not in xs:
+                x = (inputs + pixel * pixel_bytes).load(Type(self.sum_type.element))
+                xs[pixel] = x.splat(self.target.lanes)
+            if vector not in columns:
+                columns[vector] = (weights + vector * self.target.vector_bytes).load(self.sum_type)
+            total, factors = sums[pixel][vector], (xs[pixel], columns[vector])
+            total.set(vectors.add_products(self.target, total.get(), *factors, self.step_type))
 
-    def _add_products(self, total: Value, x: Value, column: Value) -> Value:
-        if self.is_float:
-            return x.multiply_add(column, total)
-        pairs = x.viewed_as("i16"), column.viewed_as("i16")
-        return vectors.add_pair_products(self.target, total, *pairs)
+
+def _flat(sums: Sums) -> list[Variable]:
+    return [total for row in sums for total in row]
 
 
 def as_steps(weights: Array) -> Array:
-    """Weights along their last axis as 4-byte steps: floats as they are, int16 in pairs."""
-    if weights.dtype.kind == "f":
+    """Weights along their last axis as 4-byte steps, the last of them filled up with zeros."""
+    if weights.itemsize == STEP_BYTES:
         return weights
-    even = np.pad(weights, [*[(0, 0)] * (weights.ndim - 1), (0, weights.shape[-1] % 2)])
-    return np.ascontiguousarray(even).view(np.int32)
+    if missing := -weights.shape[-1] % (STEP_BYTES // weights.itemsize):
+        weights = np.pad(weights, [*[(0, 0)] * (weights.ndim - 1), (0, missing)])
+    return np.ascontiguousarray(weights).view(np.int32)

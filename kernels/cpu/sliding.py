@@ -1,16 +1,26 @@
-"""Depthwise convolutions and pools: vectors run along the channels. An item is an output row."""
+"""Depthwise convolutions and pools: vectors run along the channels. An item is a band of rows.
+
+A tile of neighbouring outputs shares its loads. They come straight from the source, or, where
+the window hangs over its edge, from a row of fill.
+"""
 
 import math
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from typing import Literal
 
 import numpy as np
 
-from lucilite.kernels.cpu.elementwise import lanes_for
-from lucilite.kernels.cpu.epilogue import Epilogue
+from lucilite.kernels.cpu import vectors
+from lucilite.kernels.cpu.copy import mirrored
+from lucilite.kernels.cpu.epilogue import Epilogue, Result
 from lucilite.kernels.cpu.ir import Type, Value, Variable
+from lucilite.kernels.cpu.numbers import Numbers, sum_bounds
+from lucilite.kernels.cpu.operations import is_signed
+from lucilite.kernels.cpu.register_tile import as_steps
 from lucilite.kernels.cpu.routine import (
+    MAX_SCRATCH_BYTES,
     Arguments,
     Pointer,
     Routine,
@@ -19,116 +29,229 @@ from lucilite.kernels.cpu.routine import (
     ceil_div,
     unravel,
 )
-from lucilite.kernels.cpu.staging import Rows, Staging
+from lucilite.kernels.cpu.simplify import simplified
 from lucilite.kernels.cpu.target import Target
 from lucilite.kernels.primitives import Depthwise, Pool
+from lucilite.kernels.window import Edge, WindowAxis
 from lucilite.models.element_type import Array
 
-_UNROLLED_TAPS = 9
+_UNROLLED_TAPS = 9  # Along one axis.
+_UNROLLED_WINDOW = 25
+_MOST_PRODUCTS = 160  # In one tile: more would take long to compile.
+
+
+@dataclass(frozen=True)
+class TileAxis:
+    """Along one axis, how many outputs a tile has, and how many taps it takes in one pass."""
+
+    window: WindowAxis
+    outputs: int
+    taps: int
+
+    @property
+    def positions(self) -> list[int]:
+        """The inputs that a pass reads, counted from its first."""
+        pairs = np.ndindex(self.outputs, self.taps)
+        return sorted({self.position(output, tap) for output, tap in pairs})
+
+    @property
+    def tiles(self) -> int:
+        return ceil_div(self.window.outputs, self.outputs)
+
+    def position(self, output: int, tap: int) -> int:
+        return output * self.window.stride + tap * self.window.dilation
+
+    def first_input(self, output: Value, tap: Value) -> Value:
+        return output * self.window.stride + tap * self.window.dilation - self.window.before
+
+    def can_overhang(self, position: int) -> bool:
+        window = self.window
+        last = self.position(window.outputs - self.outputs, window.taps - self.taps) + position
+        return position < window.before or last >= window.before + window.inputs
 
 
 @dataclass(frozen=True)
 class SlidingRoutine(Routine):
-    staging: Staging
+    rows: TileAxis
+    columns: TileAxis
+    channels: int
+    batch: int
+    edge: Edge
+    source_type: str
+    numbers: Numbers
     reduction: Literal["weighted", "max", "sum"]
     epilogue: Epilogue
-    batch: int
 
     @property
     def vector(self) -> Type:
-        return Type.of(self.staging.staged_type, lanes_for(self.staging.channels, self.target))
+        return Type("float" if self.numbers.step_type == "float32" else "i32", self.target.lanes)
 
     @property
-    def pixels(self) -> int:
-        """How many neighbours are computed together, sharing their loads."""
-        most = self.target.registers // 2 // ceil_div(self.vector.lanes, self.target.lanes)
-        width = self.staging.columns.outputs
-        return ceil_div(width, ceil_div(width, min(most, 8)))
+    def element_bytes(self) -> int:
+        return np.dtype(self.source_type).itemsize
+
+    @property
+    def pixel_bytes(self) -> int:
+        return self.channels * self.element_bytes
 
     def emit(self, arguments: Arguments) -> None:
-        f, staging, lanes = arguments.function, self.staging, self.vector.lanes
-        source, weights, *outputs = arguments.pointers(2 + self.epilogue.pointer_count)
-        rows = Rows(staging, self.target, source, arguments)
-        width = staging.columns.outputs
+        f, rows, columns = arguments.function, self.rows, self.columns
+        source, weights, fill, *outputs = arguments.pointers(3 + self.epilogue.pointer_count)
+        height, width, lanes = rows.window.outputs, columns.window.outputs, self.target.lanes
+        image_bytes = rows.window.inputs * columns.window.inputs * self.pixel_bytes
         with f.loop(arguments.first, arguments.last) as item:
-            rows.move_to(item, *unravel(item, (self.batch, staging.rows.outputs)))
-            with f.tiles(width, self.pixels) as x, f.tiles(staging.channels, lanes) as channel:
-                totals = self._reduce_window(rows, x, channel, weights + channel * 4)
-                site = self.epilogue.at(self.target, outputs, item * width + x, channel)
-                for pixel, total in enumerate(totals):
-                    site.store(total.get(), min(lanes, staging.channels), pixel, 0)
+            image, band = unravel(item, (self.batch, rows.tiles))
+            y = (band * rows.outputs).at_most(height - rows.outputs)
+            picture = source + image * image_bytes
+            with f.tiles(width, columns.outputs) as x, f.tiles(self.channels, lanes) as channel:
+                totals = self._reduce_windows(picture, weights, fill, y, x, channel)
+                corner = (image * height + y) * width + x
+                self.epilogue.at(self.target, outputs, corner, channel).store_all(
+                    Result(total.get(), min(lanes, self.channels), (row * width + column, 0))
+                    for row, line in enumerate(totals)
+                    for column, total in enumerate(line)
+                )
 
-    def _reduce_window(
-        self, rows: Rows, x: Value, channel: Value, weights: Value
-    ) -> list[Variable]:
-        f, columns, pixel_bytes = x.function, self.staging.columns, self.staging.pixel_bytes
-        is_weighted = self.reduction == "weighted"
-        initial = (
-            weights.load(self.vector) if is_weighted else f.constant(self.vector, self.staging.fill)
-        )
-        totals = [Variable(initial) for _ in range(self.pixels)]
-        unrolled = columns.taps if columns.taps <= _UNROLLED_TAPS else 1
-        with f.loop(0, self.staging.rows.taps) as row, f.loop(0, columns.taps, unrolled) as tap:
-            column = x * columns.stride + tap * columns.dilation
-            inputs = rows.at(row) + (column * pixel_bytes + channel * 4)
-            factors = weights + (row * columns.taps + tap + 1) * pixel_bytes
-            self._add_taps(totals, inputs, factors, unrolled)
+    def _reduce_windows(
+        self, picture: Value, weights: Value, fill: Value, y: Value, x: Value, channel: Value
+    ) -> list[list[Variable]]:
+        f, rows, columns = y.function, self.rows, self.columns
+        start = (weights + channel * 4).load_constant(self.vector)
+        totals = [[Variable(start) for _ in range(columns.outputs)] for _ in range(rows.outputs)]
+        row_steps = ceil_div(columns.window.taps, self.numbers.depth)
+        with (
+            f.loop(0, rows.window.taps, rows.taps) as row_tap,
+            f.loop(0, columns.window.taps, columns.taps) as column_tap,
+        ):
+            step = row_tap * row_steps + column_tap // self.numbers.depth + 1
+            factors = weights + (step * self.channels + channel) * 4
+            top, left = rows.first_input(y, row_tap), columns.first_input(x, column_tap)
+            for position in rows.positions:
+                line = self._line(picture, fill, top, position)
+                steps = self._load_steps(line, fill, left, channel)
+                for output, tap in np.ndindex(rows.outputs, rows.taps):
+                    if rows.position(output, tap) == position:
+                        tap_factors = factors + tap * row_steps * self.channels * 4
+                        self._add_line(totals[output], steps, tap_factors)
         return totals
 
-    def _add_taps(self, totals: list[Variable], inputs: Value, factors: Value, taps: int) -> None:
-        """Load each column once, and give it to every pixel whose window has it."""
-        columns, pixel_bytes = self.staging.columns, self.staging.pixel_bytes
-        uses: dict[int, list[tuple[Variable, int]]] = {}
-        for pixel, total in enumerate(totals):
-            for tap in range(taps):
-                column = pixel * columns.stride + tap * columns.dilation
-                uses.setdefault(column, []).append((total, tap))
-        for column in sorted(uses):
-            value = (inputs + column * pixel_bytes).load(self.vector)
-            for total, tap in uses[column]:
-                total.set(self._combine(total.get(), value, factors + tap * pixel_bytes))
+    def _line(self, picture: Value, fill: Value, top: Value, position: int) -> Value:
+        line_bytes = self.columns.window.inputs * self.pixel_bytes
+        return self._address(self.rows, picture, line_bytes, fill, top, position)
 
-    def _combine(self, total: Value, value: Value, factor: Value) -> Value:
+    def _address(
+        self, axis: TileAxis, start: Value, stride: int, fill: Value, first: Value, position: int
+    ) -> Value:
+        if not axis.can_overhang(position):
+            return start + first * stride + position * stride
+        index, size = first + position, axis.window.inputs
+        if self.edge != "fill":
+            return start + mirrored(index, size, self.edge) * stride
+        return index.compare("lt", size, signed=False).choose(start + index * stride, fill)
+
+    def _load_steps(
+        self, line: Value, fill: Value, left: Value, channel: Value
+    ) -> dict[int, Value]:
+        """By column. Where a step holds several inputs, they are the taps that end there."""
+        numbers, dilation = self.numbers, self.columns.window.dilation
+        steps: dict[int, Value] = {}
+        for position in self.columns.positions:
+            pixel = self._address(self.columns, line, self.pixel_bytes, fill, left, position)
+            stored = Type.of(self.source_type, self.target.lanes)
+            values = (pixel + channel * self.element_bytes).load(stored)
+            if numbers.depth == 1:
+                steps[position] = vectors.convert(values, is_signed(self.source_type), self.vector)
+                continue
+            steps[position] = values.cast("zext", self.vector) ^ abs(numbers.shift)
+            if position - dilation in steps:
+                steps[position] ^= steps[position - dilation] << 32 // numbers.depth
+        return steps
+
+    def _add_line(self, totals: Sequence[Variable], steps: dict[int, Value], factors: Value) -> None:
+        columns, depth = self.columns, self.numbers.depth
+        for index, first_tap in enumerate(range(0, columns.taps, depth)):
+            last_tap = min(first_tap + depth, columns.taps) - 1
+            for output, total in enumerate(totals):
+                step = steps[columns.position(output, last_tap)]
+                total.set(self._combine(total.get(), step, factors + index * self.channels * 4))
+
+    def _combine(self, total: Value, step: Value, factors: Value) -> Value:
         if self.reduction == "weighted":
-            return value.multiply_add(factor.load(self.vector), total)
-        return total.at_least(value) if self.reduction == "max" else total + value
+            weights = factors.load_constant(self.vector)
+            return vectors.add_products(self.target, total, step, weights, self.numbers.step_type)
+        return total.at_least(step) if self.reduction == "max" else total + step
 
 
 def sliding_task(primitive: Depthwise | Pool, target: Target) -> Task:
-    epilogue = Epilogue.of(primitive.formula, primitive.target, [primitive.target.rank - 1])
-    weights: Pointer = primitive.source  # A pool has none, and never reads this pointer.
-    if isinstance(primitive, Depthwise):
-        staging = Staging.of(primitive, _sum_type(primitive))
-        weights = partial(_pack, primitive, staging.staged_type)
-        routine = SlidingRoutine(target, staging, "weighted", epilogue, primitive.batch)
-    else:
-        is_float = primitive.source.type.dtype.kind == "f"
-        lowest = -math.inf if is_float else -(2**31)
-        neutral = lowest if primitive.reduction == "max" else 0
-        staging = Staging.of(primitive, "float32" if is_float else "int32", neutral)
-        routine = SlidingRoutine(target, staging, primitive.reduction, epilogue, primitive.batch)
-
-    pixels = primitive.target.size // primitive.channels
-    per_vector = primitive.rows.taps * primitive.columns.taps * 0.6 + epilogue.cycles
-    cycles = pixels * ceil_div(primitive.channels, target.lanes) * per_vector
-    pointers = [primitive.source, weights, primitive.target, *primitive.formula.operands]
-    items = primitive.batch * primitive.rows.outputs
-    return Task(routine, pointers, items, cycles, staging.scratch_bytes)
-
-
-def _sum_type(primitive: Depthwise) -> str:
-    """Integers too are summed as floats, which multiply faster, if every sum is exact there."""
-    source, bias = primitive.source.type, primitive.bias
-    if bias.dtype != (np.float32 if source.dtype.kind == "f" else np.int32):
+    source, dtype = primitive.source, primitive.source.type.dtype
+    line_size = primitive.columns.inputs * primitive.channels
+    is_served = dtype.name in ("float32", "int8", "uint8", "int16", "int32")
+    if not (is_served and source.size and line_size * dtype.itemsize <= MAX_SCRATCH_BYTES):
         raise UnsupportedError
-    if source.dtype.kind == "f":
-        return "float32"
-    largest_input = max(abs(limit - primitive.zero_point) for limit in source.limits)
-    products = np.abs(primitive.weights.astype(np.float64)).sum((0, 1)) * largest_input
-    return "float32" if (products + np.abs(bias.astype(np.float64))).max() <= 2**24 else "int32"
+    reduction: Literal["weighted", "max", "sum"]
+    if isinstance(primitive, Depthwise):
+        packs_taps = 1 < primitive.columns.taps <= _UNROLLED_TAPS
+        numbers, reduction = Numbers.for_depthwise(primitive, target, packs_taps), "weighted"
+        formula = simplified(primitive.formula, target, sum_bounds(primitive))
+        neutral: float = primitive.zero_point
+        weights = partial(_pack, primitive, numbers)
+    else:
+        numbers = Numbers("float32" if dtype.kind == "f" else "int32")
+        formula, reduction = simplified(primitive.formula, target), primitive.reduction
+        neutral, start = _neutral_and_start(primitive)
+        weights = partial(np.full, primitive.channels, start, numbers.step_type)
+
+    epilogue = Epilogue.of(formula, primitive.target, [primitive.target.rank - 1])
+    cycles, narrowed, rows, columns = _best_tile(
+        target, primitive.rows, primitive.columns, primitive.channels, numbers.depth, epilogue.cycles
+    )
+    layout = rows, columns, primitive.channels, primitive.batch, primitive.edge, dtype.name
+    routine = SlidingRoutine(narrowed, *layout, numbers, reduction, epilogue)
+    is_filled = primitive.rows.is_padded or primitive.columns.is_padded
+    fill = partial(np.full, line_size * is_filled, neutral, dtype)
+    pointers: list[Pointer] = [source, weights, fill, primitive.target, *formula.operands]
+    return Task(routine, pointers, primitive.batch * rows.tiles, primitive.batch * cycles)
 
 
-def _pack(primitive: Depthwise, dtype: str) -> Array:
-    """The bias, then the weights of each tap."""
-    taps = primitive.weights.reshape(-1, primitive.channels)
-    return np.concatenate([primitive.bias[None], taps]).astype(dtype)
+def _neutral_and_start(pool: Pool) -> tuple[float, float]:
+    """The input that changes nothing, and the value that a window's result starts from."""
+    if pool.reduction == "sum":
+        return pool.zero_point, -pool.zero_point * pool.rows.taps * pool.columns.taps
+    if pool.zero_point:
+        raise UnsupportedError
+    lowest = -math.inf if pool.source.type.dtype.kind == "f" else pool.source.type.limits[0]
+    return lowest, lowest
+
+
+@lru_cache(1024)
+def _best_tile(
+    target: Target, rows: WindowAxis, columns: WindowAxis, channels: int, depth: int, finish: float
+) -> tuple[float, Target, TileAxis, TileAxis]:
+    """The cycles for one image, and the vectors and the tile that take so few."""
+    across = columns.taps if columns.taps <= _UNROLLED_TAPS else 1
+    down = rows.taps if rows.taps * columns.taps <= _UNROLLED_WINDOW else 1
+    products = down * ceil_div(across, depth)
+    passes = rows.taps // down * (columns.taps // across)
+    options = []
+    for height, width in np.ndindex(min(rows.outputs, 4), min(columns.outputs, 8)):
+        tall, wide = TileAxis(rows, height + 1, down), TileAxis(columns, width + 1, across)
+        sums = tall.outputs * wide.outputs
+        if sums > 1 and (2 * sums > target.registers or sums * products > _MOST_PRODUCTS):
+            continue
+        loads = len(tall.positions) * len(wide.positions) * (1 if depth == 1 else 1.5) + products
+        per_tile = passes * (max(sums, 8) * products / 2 + loads / 2) + sums * finish + 6
+        for narrowed, cost in target.narrowings:
+            count = tall.tiles * wide.tiles * ceil_div(channels, narrowed.lanes)
+            options.append((count * per_tile * cost, narrowed, tall, wide))
+    return min(options, key=lambda option: option[0])
+
+
+def _pack(primitive: Depthwise, numbers: Numbers) -> Array:
+    """The bias, then the weights of each step. In a step, the last tap comes first."""
+    weights, depth = numbers.stored(primitive.weights), numbers.depth
+    steps = [
+        as_steps(row[first : first + depth][::-1].T)[:, 0]
+        for row in weights
+        for first in range(0, len(row), depth)
+    ]
+    return np.stack([numbers.bias_for(primitive.bias, primitive.weights, (0, 1)), *steps])

@@ -1,6 +1,6 @@
 """Bring the source rows that a window needs into scratch memory, in the form that it computes in.
 
-Staged rows have their borders, and integers are widened and lose their zero point. So tensors
+Staged rows have their borders, and integers have the type that the multiplier takes. So tensors
 stay dense and narrow in the arena, while inner loops have no edge cases.
 """
 
@@ -13,6 +13,7 @@ from lucilite.kernels.backend import READ_SLACK
 from lucilite.kernels.cpu import vectors
 from lucilite.kernels.cpu.copy import mirrored
 from lucilite.kernels.cpu.ir import POINTER, Type, Value, Variable
+from lucilite.kernels.cpu.numbers import Numbers
 from lucilite.kernels.cpu.operations import is_signed
 from lucilite.kernels.cpu.routine import Arguments, UnsupportedError, round_up
 from lucilite.kernels.cpu.target import Target
@@ -30,24 +31,24 @@ class Staging:
     pixels: int  # In the whole source. A last row that would run past them starts earlier.
     source_type: str
     staged_type: str
-    zero_point: int
+    shift: int  # Added to integers.
     edge: Edge
-    fill: float
+    fill: int
 
     @classmethod
-    def of(cls, primitive: Windowed, staged_type: str, fill: float = 0) -> Self:
+    def of(cls, primitive: Windowed, numbers: Numbers) -> Self:
         source = primitive.source
-        if not source.size or source.type.dtype.name not in _SOURCE_TYPES:
+        if not source.size:
             raise UnsupportedError
         geometry = primitive.rows, primitive.columns, primitive.channels
-        types = source.type.dtype.name, staged_type
+        types = source.type.dtype.name, numbers.step_type
         pixels = source.size // primitive.channels
-        return cls(*geometry, pixels, *types, primitive.zero_point, primitive.edge, fill)
+        return cls(*geometry, pixels, *types, numbers.shift, primitive.edge, numbers.zero)
 
     @property
     def is_needed(self) -> bool:
         is_padded = self.rows.is_padded or self.columns.is_padded
-        return is_padded or self.source_type != self.staged_type or self.zero_point != 0
+        return is_padded or self.source_type != self.staged_type or self.shift != 0
 
     @property
     def pixel_bytes(self) -> int:
@@ -74,9 +75,6 @@ class Staging:
     @property
     def scratch_bytes(self) -> int:
         return self.table_bytes + self.is_needed * self.rows.span * self.row_bytes
-
-
-_SOURCE_TYPES = ("float32", "int8", "uint8", "int16", "int32")
 
 
 class Rows:
@@ -165,9 +163,8 @@ class Rows:
         with self._f.loop(0, pixels * staging.channels, self._lanes) as at:
             values = (source + at * (stored.bits // 8)).load(stored)
             if not stored.is_float:
-                whole = staged.holding(f"i{staged.bits}")
-                values = vectors.convert(values, is_signed(staging.source_type), whole)
-                values = vectors.convert(values - staging.zero_point, True, staged)
+                values = vectors.convert(values, is_signed(staging.source_type), staged)
+                values += staging.shift
             (write + at * (staged.bits // 8)).store(values)
 
     def _fill(self, write: Value, pixels: int) -> None:

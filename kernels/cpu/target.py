@@ -3,7 +3,7 @@
 import ctypes
 import os
 import platform
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from lucilite.models.errors import LuciliteError
@@ -26,6 +26,26 @@ class Target:
         """How many 32-bit values a register holds."""
         return self.vector_bytes // 4
 
+    @property
+    def byte_products(self) -> str | None:
+        """The type of bytes that one instruction multiplies by int8 and sums in fours, if any."""
+        if "dotprod" in self.features:
+            return "int8"
+        return "uint8" if any(name.endswith("vnni") for name in self.features) else None
+
+    @property
+    def tuning(self) -> tuple[str, ...]:
+        """What LLVM would not assume of a generic processor, but all with these features have."""
+        shuffles = ("fast-variable-perlane-shuffle", "fast-variable-crosslane-shuffle")
+        return (*shuffles, "fast-dpwssd") if "avx2" in self.features else ()
+
+    @property
+    def narrowings(self) -> list[tuple["Target", float]]:
+        """This target, and any with shorter vectors for few channels; and a vector's cost in each."""
+        if self.vector_bytes < 64:
+            return [(self, 1)]
+        return [(self, 1), (replace(self, vector_bytes=32), 0.6)]
+
 
 _AVX2 = ("avx2", "fma", "bmi2")
 _AVX512 = (*_AVX2, "avx512f", "avx512bw", "avx512dq", "avx512vl")
@@ -45,7 +65,7 @@ TARGETS = {
 }
 
 # Best first. A set that the tests have never executed is left out, and so has to be asked for.
-_AUTOMATIC = ("avx2", "baseline", "neon-dot", "neon", "portable")
+_AUTOMATIC = ("avx512-vnni", "avx512", "avx2", "baseline", "neon-dot", "neon", "portable")
 _FAMILIES = {"x86_64": "x86", "amd64": "x86", "aarch64": "arm", "arm64": "arm"}
 _AT_HWCAP, _HWCAP_DOT_PRODUCT = 16, 1 << 20
 

@@ -1,5 +1,9 @@
 """Integer building blocks whose best form depends on the instruction set."""
 
+from collections.abc import Sequence
+
+import numpy as np
+
 from lucilite.kernels.cpu.ir import Type, Value
 from lucilite.kernels.cpu.target import Target
 
@@ -20,11 +24,17 @@ def convert(value: Value, source_is_signed: bool, target: Type) -> Value:
     return value.cast(widen if target.bits > source.bits else "trunc", target)
 
 
-def add_pair_products(target: Target, sums: Value, a: Value, b: Value) -> Value:
-    """sums[i] + a[2i] * b[2i] + a[2i + 1] * b[2i + 1], for int16 `a` and `b`."""
+def add_products(target: Target, sums: Value, x: Value, weights: Value, step_type: str) -> Value:
+    """Add to each lane of `sums` the products of the `step_type` values packed in that lane."""
     function, lanes = sums.function, sums.type.lanes
-    if any(feature.endswith("vnni") for feature in target.features):
-        return function.call(f"llvm.x86.avx512.vpdpwssd.{32 * lanes}", sums.type, sums, a, b)
+    if step_type in ("float32", "int32"):
+        return x.multiply_add(weights, sums)
+    a, b = (each.viewed_as(Type.of(step_type).element) for each in (x, weights))
+    if step_type == "int8":
+        return function.call("llvm.aarch64.neon.sdot.v4i32.v16i8", sums.type, sums, a, b)
+    if target.byte_products == "uint8":
+        name = "vpdpbusd" if step_type == "uint8" else "vpdpwssd"
+        return function.call(f"llvm.x86.avx512.{name}.{32 * lanes}", sums.type, sums, a, b)
     if target.family == "x86":
         return sums + function.call(f"llvm.x86.{_MULTIPLY_PAIRS[4 * lanes]}", sums.type, a, b)
     wide = Type("i32", 2 * lanes)
@@ -33,21 +43,64 @@ def add_pair_products(target: Target, sums: Value, a: Value, b: Value) -> Value:
     return sums + (evens + odds)
 
 
-def doubling_high_multiply(target: Target, a: Value, b: Value) -> Value:
-    """(a * b + 2**30) >> 31 for int32 vectors."""
+def high_product(target: Target, a: Value, b: Value, addend: int = 0, bits: int = 32) -> Value:
+    """(a * b + addend) >> bits for int32 vectors, where `bits` is 31 or 32."""
     lanes = a.type.lanes
     if target.family != "x86" or lanes % 2:
         wide = Type("i64", lanes)
-        return ((a.cast("sext", wide) * b.cast("sext", wide) + 2**30) >> 31).cast("trunc", a.type)
+        product = a.cast("sext", wide) * b.cast("sext", wide) + addend
+        return (product >> bits).cast("trunc", a.type)
 
     # x86 multiplies the low halves of 64-bit lanes, so even and odd lanes take turns there.
     def low_halves(x: Value, first: int) -> Value:
         pairs = x.shuffle([lane | 1 for lane in range(lanes)]) if first else x
         return (pairs.viewed_as("i64") << 32) >> 32
 
-    even, odd = (low_halves(a, first) * low_halves(b, first) + 2**30 for first in (0, 1))
-    in_low, in_high = even.binary("lshr", 31).viewed_as("i32"), (odd << 1).viewed_as("i32")
-    return in_low.shuffle([lane + lanes * (lane % 2) for lane in range(lanes)], in_high)
+    products = (low_halves(a, first) * low_halves(b, first) + addend for first in (0, 1))
+    even, odd = ((each << 32 - bits).viewed_as("i32") for each in products)
+    return even.shuffle([(lane | 1) + lanes * (lane % 2) for lane in range(lanes)], odd)
+
+
+def double_rounding(target: Target, x: Value, mantissa: Value, right_shift: Value) -> Value:
+    if target.family != "arm" or x.type.lanes % 4:
+        return shift_right_rounding(high_product(target, x, mantissa, 2**30, 31), right_shift)
+    parts = []
+    for start in range(0, x.type.lanes, 4):
+        a, b, leftward = (each.part(start, 4) for each in (x, mantissa, -right_shift))
+        high = a.function.call("llvm.aarch64.neon.sqrdmulh.v4i32", a.type, a, b)
+        nudged = high.intrinsic("sadd.sat", (high & leftward) >> 31)  # srshl rounds ties upward.
+        parts.append(a.function.call("llvm.aarch64.neon.srshl.v4i32", a.type, nudged, leftward))
+    return concatenated(parts)
+
+
+def concatenated(parts: Sequence[Value]) -> Value:
+    """Vectors of one type, end to end."""
+    lanes = sum(part.type.lanes for part in parts)
+    while len(parts) > 1:
+        pairs = zip(parts[::2], [*parts[1::2], parts[-1]], strict=False)
+        parts = [first.joined(second) for first, second in pairs]
+    return parts[0].part(0, lanes)
+
+
+def saturated(target: Target, parts: Sequence[Value], dtype: str) -> Value:
+    """int32 vectors, end to end, in a narrower type. They must fit one register there."""
+    lanes, limits = parts[0].type.lanes, np.iinfo(dtype)
+    if target.family != "x86" or lanes not in (4, 8, 16) or lanes > target.lanes:
+        limited = concatenated(parts).intrinsic("smax", limits.min).intrinsic("smin", limits.max)
+        return limited.cast("trunc", limited.type.holding(f"i{limits.bits}"))
+
+    def pack(name: str, group: Sequence[Value]) -> Value:
+        narrower = Type(f"i{group[0].type.bits // 2}", 2 * group[0].type.lanes)
+        callee = {4: "sse2.{}.128", 8: "avx2.{}", 16: "avx512.{}.512"}[lanes].format(name)
+        return group[0].function.call(f"llvm.x86.{callee}", narrower, group[0], group[-1])
+
+    packed = [pack("packssdw", parts[start : start + 2]) for start in range(0, len(parts), 2)]
+    if limits.bits == 8:
+        packed = [pack("packsswb" if limits.min else "packuswb", packed)]
+    # Packing works within 16 bytes, so the parts come out interleaved in runs of four.
+    runs = packed[0].viewed_as("i32" if limits.bits == 8 else "i64")
+    order = np.arange(runs.type.lanes).reshape(lanes // 4, -1).T.reshape(-1)
+    return runs.shuffle(order.tolist()).viewed_as(f"i{limits.bits}").part(0, len(parts) * lanes)
 
 
 def shift_right_rounding(x: Value, bits: Value) -> Value:

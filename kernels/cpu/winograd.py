@@ -12,7 +12,9 @@ from functools import partial
 import numpy as np
 
 from lucilite.kernels.cpu.epilogue import Epilogue
-from lucilite.kernels.cpu.ir import Value
+from lucilite.kernels.cpu.ir import Type, Value
+from lucilite.kernels.cpu.numbers import Numbers
+from lucilite.kernels.cpu.simplify import simplified
 from lucilite.kernels.cpu.register_tile import RegisterTile
 from lucilite.kernels.cpu.routine import (
     Arguments,
@@ -111,7 +113,8 @@ class WinogradRoutine(Routine):
         return (patch * _OUT).at_most(self.width - _OUT)
 
     def _transform_patches(self, rows: Rows, first_patch: Value, inputs: Value) -> None:
-        f, pixel_bytes, vector = inputs.function, self.staging.pixel_bytes, self.tile.sum_type
+        f, pixel_bytes = inputs.function, self.staging.pixel_bytes
+        vector = Type("float", self.target.lanes)
         starts = [rows.at(tap) for tap in range(_IN)]
         with (
             f.loop(0, self.tile.pixels) as patch,
@@ -137,7 +140,7 @@ class WinogradRoutine(Routine):
             tile.accumulate(sums, read, self.staging.pixel_bytes, packed, steps)
             write = products + position * self.products_stride
             for index, total in enumerate(total for row in sums for total in row):
-                (write + index * self.target.vector_bytes).store(total.get())
+                (write + index * tile.target.vector_bytes).store(total.get())
 
     def _finish(
         self,
@@ -147,10 +150,10 @@ class WinogradRoutine(Routine):
         corner: tuple[Value, Value, Value],
         first_channel: Value,
     ) -> None:
-        f, tile, lanes = products.function, self.tile, self.target.lanes
+        f, tile, lanes = products.function, self.tile, self.tile.target.lanes
         image, top, first_patch = corner
         with f.loop(0, tile.pixels) as patch, f.loop(0, tile.vectors) as vector:
-            read = products + (patch * tile.vectors + vector) * self.target.vector_bytes
+            read = products + (patch * tile.vectors + vector) * tile.target.vector_bytes
             channel = first_channel + (vector * lanes).at_most(tile.offsets[-1])
             offsets = (bias + channel * 4).load(tile.sum_type)
             grid = np.arange(_POSITIONS).reshape(_IN, _IN) * self.products_stride
@@ -177,16 +180,17 @@ def winograd_task(primitive: Contraction, target: Target) -> Task:
     rows, columns = primitive.rows, primitive.columns
     is_plain_3x3 = all((x.taps, x.stride, x.dilation) == (3, 1, 1) for x in (rows, columns))
     is_float = primitive.source.type.dtype == primitive.weights.dtype == np.float32
-    is_large = primitive.channels >= target.lanes and columns.outputs >= _OUT
-    if not (is_plain_3x3 and is_float and is_large):
+    fitting = [each for each, _ in target.narrowings if each.lanes <= primitive.channels]
+    if not (is_plain_3x3 and is_float and fitting and columns.outputs >= _OUT):
         raise UnsupportedError
     bands = replace(rows, outputs=ceil_div(rows.outputs, _OUT), taps=_IN, stride=_OUT)
-    staging = replace(Staging.of(primitive, "float32"), rows=bands)
+    staging = replace(Staging.of(primitive, Numbers("float32")), rows=bands)
     patches = ceil_div(columns.outputs, _OUT)
-    tile = RegisterTile.best(target, patches, len(primitive.weights), is_float=True)
-    epilogue = Epilogue.of(primitive.formula, primitive.target, [primitive.target.rank - 1])
+    tile = RegisterTile.best(target, patches, len(primitive.weights), "float32")
+    formula = simplified(primitive.formula, target)
+    epilogue = Epilogue.of(formula, primitive.target, [primitive.target.rank - 1])
     shape = primitive.batch, rows.outputs, columns.outputs
-    routine = WinogradRoutine(target, staging, tile, epilogue, *shape)
+    routine = WinogradRoutine(fitting[0], staging, tile, epilogue, *shape)
 
     items = primitive.batch * bands.outputs
     transforms = ceil_div(primitive.channels, target.lanes) + tile.blocks * tile.vectors
@@ -194,5 +198,5 @@ def winograd_task(primitive: Contraction, target: Target) -> Task:
     cycles = items * (cycles + patches * transforms * _TRANSFORM_CYCLES)
     cycles += primitive.target.size / target.lanes * epilogue.cycles
     pointers: list[Pointer] = [primitive.source, partial(routine.pack, primitive.weights)]
-    pointers += [primitive.bias.copy, primitive.target, *primitive.formula.operands]
+    pointers += [primitive.bias.copy, primitive.target, *formula.operands]
     return Task(routine, pointers, items, cycles, routine.scratch_bytes)

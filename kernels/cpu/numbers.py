@@ -1,0 +1,96 @@
+"""Choose the form in which a weighted sum's inputs and weights meet the processor's multiplier."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from lucilite.kernels.cpu.routine import UnsupportedError
+from lucilite.kernels.cpu.target import Target
+from lucilite.kernels.cpu.terms import UNBOUNDED, Bounds
+from lucilite.kernels.primitives import Contraction, Depthwise
+from lucilite.models.element_type import Array
+
+_BYTES = ("int8", "uint8")
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Inputs are multiplied as `step_type`, after `shift` is added. Then `zero` stands for 0."""
+
+    step_type: str
+    shift: int = 0
+    zero: int = 0
+    weight_offset: int = 0  # Taken off the weights, so that they fit int8.
+
+    @classmethod
+    def for_contraction(cls, primitive: Contraction, target: Target) -> Self:
+        source, zero_point = _source_type(primitive), primitive.zero_point
+        if source == "float32":
+            return cls(source)
+        if source in _BYTES and target.byte_products:
+            low, high = int(primitive.weights.min()), int(primitive.weights.max())
+            if high - low < 256:
+                offset = 0 if low >= -128 and high < 128 else low + 128
+                return cls._of_bytes(primitive, target.byte_products, offset)
+        if source == "int16":
+            return cls(source, zero=zero_point)
+        return cls("int16", shift=-zero_point)
+
+    @classmethod
+    def for_depthwise(cls, primitive: Depthwise, target: Target, packs_taps: bool) -> Self:
+        source, weights = _source_type(primitive), primitive.weights
+        if source == "float32":
+            return cls(source)
+        if target.byte_products and packs_taps:
+            if source in _BYTES and weights.min() >= -128 and weights.max() < 128:
+                return cls._of_bytes(primitive, target.byte_products)
+            if target.family == "x86":
+                shift = 128 * (source == "int8")
+                return cls("int16", shift, primitive.zero_point + shift)
+        # Floats multiply faster than int32 does, and serve if every partial sum is exact in them.
+        numbers = cls("float32", zero=primitive.zero_point)
+        products = np.abs(weights).sum((0, 1), np.int64) * max(np.abs(primitive.source.type.limits))
+        bias = primitive.bias - numbers.zero * weights.sum((0, 1), np.int64)
+        is_exact = (products + np.abs(bias)).max() <= 2**24
+        return numbers if is_exact else cls("int32", zero=primitive.zero_point)
+
+    @classmethod
+    def _of_bytes(cls, primitive: Contraction | Depthwise, step_type: str, offset: int = 0) -> Self:
+        shift = int(np.iinfo(step_type).min - primitive.source.type.limits[0])
+        return cls(step_type, shift, primitive.zero_point + shift, offset)
+
+    @property
+    def depth(self) -> int:
+        """How many inputs a step of four bytes holds."""
+        return 4 // np.dtype(self.step_type).itemsize
+
+    def stored(self, weights: Array) -> Array:
+        centred = weights - self.weight_offset if self.weight_offset else weights
+        return centred.astype("int8" if self.depth == 4 else self.step_type, copy=False)
+
+    def bias_for(self, bias: Array, weights: Array, summed_axes: tuple[int, ...]) -> Array:
+        """The bias, less what the inputs' zero contributes to each sum."""
+        if self.zero:
+            bias = bias - np.int32(self.zero) * weights.sum(summed_axes, np.int32)
+        return bias.astype(np.float32 if self.step_type == "float32" else np.int32)
+
+
+def sum_bounds(primitive: Contraction | Depthwise) -> Bounds:
+    """The range of an integer primitive's sums."""
+    weights, source = primitive.weights, primitive.source.type
+    if weights.dtype.kind == "f":
+        return UNBOUNDED
+    largest_input = max(abs(limit - primitive.zero_point) for limit in source.limits)
+    largest_weight = max(int(weights.max()), -int(weights.min()))
+    reach = largest_input * largest_weight * (weights.size // len(primitive.bias))
+    return int(primitive.bias.min()) - reach, int(primitive.bias.max()) + reach
+
+
+def _source_type(primitive: Contraction | Depthwise) -> str:
+    source = primitive.source.type.dtype.name
+    types = primitive.weights.dtype.name, primitive.bias.dtype.name
+    accepted = {("float32", "float32"): ("float32",), ("int16", "int32"): (*_BYTES, "int16")}
+    if source not in accepted.get(types, ()):
+        raise UnsupportedError
+    return source

@@ -1,0 +1,131 @@
+"""A formula's steps as linked terms that know their range, which is the form to rewrite them in."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lucilite.kernels.formula import Formula, Step
+from lucilite.kernels.operand import Operand
+from lucilite.models.element_type import Array
+
+Bounds = tuple[float, float]
+UNBOUNDED = (-math.inf, math.inf)
+
+# Each of these is at its least and its greatest where its arguments are.
+_EXTREME_AT_CORNERS: dict[str, Callable[..., Any]] = {
+    "cast": lambda x: x,
+    "add": lambda a, b: a + b,
+    "subtract": lambda a, b: a - b,
+    "multiply": lambda a, b: a * b,
+    "minimum": min,
+    "maximum": max,
+    "left_shift": lambda x, bits: x << bits if 0 <= bits < 32 else math.inf,
+    "right_shift": lambda x, bits: x >> bits if bits >= 0 else math.inf,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    operation: str
+    dtype: str
+    arguments: tuple["Term", ...] = ()
+    number: float = 0
+    operand: Operand | None = None
+    promised: Bounds = UNBOUNDED  # What whoever made the term knows of its range.
+
+    @classmethod
+    def of(cls, values: Any, dtype: str = "int32") -> "Term":
+        array = np.asarray(values).astype(dtype)
+        if (array == array.flat[0]).all():
+            return cls("constant", dtype, number=array.flat[0].item())
+        return cls("read", dtype, operand=Operand.constant(array))
+
+    def then(self, operation: str, other: Any) -> "Term":
+        second = other if isinstance(other, Term) else Term.of(other, self.dtype)
+        return Term(operation, self.dtype, (self, second))
+
+    @property
+    def is_integer(self) -> bool:
+        return "int" in self.dtype
+
+    @property
+    def values(self) -> Array | None:
+        """If they are known before the model runs."""
+        if self.operation == "constant":
+            return np.array(self.number, self.dtype)
+        return self.operand.value if self.operand and self.operation == "read" else None
+
+    def constant_of(self, operation: str) -> float | None:
+        """The second argument, if this is such an operation with a plain number there."""
+        if self.operation != operation or self.arguments[1].operation != "constant":
+            return None
+        number = self.arguments[1].number
+        return None if math.isnan(number) else number
+
+    @cached_property
+    def exact_bounds(self) -> Bounds:
+        """The range of an integer term as it would be if its type never overflowed."""
+        if not self.is_integer:
+            return UNBOUNDED
+        if (values := self.values) is not None:
+            return int(values.min()), int(values.max())
+        rule = _EXTREME_AT_CORNERS.get(self.operation)
+        if rule is None or not all(argument.is_integer for argument in self.arguments):
+            return self.promised
+        first, *others = (argument.bounds for argument in self.arguments)
+        corners = [rule(a, b) for a in first for b in others[0]] if others else first
+        return min(corners), max(corners)
+
+    @property
+    def never_overflows(self) -> bool:
+        return self.is_integer and within(self.exact_bounds, limits_of(self.dtype))
+
+    @cached_property
+    def bounds(self) -> Bounds:
+        return self.exact_bounds if self.never_overflows else limits_of(self.dtype)
+
+
+def limits_of(dtype: str) -> Bounds:
+    return (np.iinfo(dtype).min, np.iinfo(dtype).max) if "int" in dtype else UNBOUNDED
+
+
+def within(inner: Bounds, outer: Bounds) -> bool:
+    return outer[0] <= inner[0] and inner[1] <= outer[1]
+
+
+def to_term(formula: Formula, rewrite: Callable[[Term], Term]) -> Term:
+    """The formula's value, with each step rewritten after its arguments have been."""
+    terms: list[Term] = []
+    for step in formula.steps:
+        arguments = tuple(terms[index] for index in step.arguments)
+        if step.operation in ("read", "lookup"):
+            operand = formula.operands[int(step.number)]
+            terms.append(rewrite(Term(step.operation, step.dtype, arguments, operand=operand)))
+        else:
+            terms.append(rewrite(Term(step.operation, step.dtype, arguments, step.number)))
+    return terms[-1]
+
+
+def to_formula(value: Term, expand: Callable[[Term], Term]) -> Formula:
+    """The steps that `value` needs, each term first expanded into what is to compute it."""
+    steps: list[Step] = []
+    operands: dict[Operand, int] = {}
+    positions: dict[Term, int] = {}
+
+    def place(given: Term) -> int:
+        if given not in positions:
+            term = expand(given)
+            arguments = tuple(map(place, term.arguments))
+            number = operands.setdefault(term.operand, len(operands)) if term.operand else None
+            steps.append(
+                Step(term.operation, term.dtype, arguments, term.number if number is None else number)
+            )
+            positions[given] = len(steps) - 1
+        return positions[given]
+
+    place(value)
+    return Formula(tuple(steps), tuple(operands))
