@@ -66,7 +66,9 @@ def optimized(source: str, machine: Any, context: Any = None) -> Any:
 def target_machine(target: Target | None = None) -> Any:
     """For a generic processor: the target's features alone decide which instructions appear."""
     processor = "x86-64" if llvm.get_process_triple().startswith("x86_64") else "generic"
-    features = ",".join(f"+{feature}" for feature in target.features) if target else ""
+    features = (
+        ",".join(f"+{feature}" for feature in (*target.features, *target.tuning)) if target else ""
+    )
     return _llvm_target().create_target_machine(processor, features, opt=2, jit=True)
 
 

@@ -8,17 +8,16 @@ import numpy as np
 from lucilite.kernels.cpu.epilogue import Epilogue
 from lucilite.kernels.cpu.ir import INT32, Value
 from lucilite.kernels.cpu.numbers import Numbers, sum_bounds
-from lucilite.kernels.cpu.simplify import simplified
 from lucilite.kernels.cpu.register_tile import STEP_BYTES, RegisterTile, Sums, as_steps
 from lucilite.kernels.cpu.routine import (
     Arguments,
     Pointer,
     Routine,
     Task,
-    UnsupportedError,
     ceil_div,
     unravel,
 )
+from lucilite.kernels.cpu.simplify import simplified
 from lucilite.kernels.cpu.staging import Rows, Staging
 from lucilite.kernels.cpu.target import Target
 from lucilite.kernels.primitives import Contraction

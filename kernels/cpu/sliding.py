@@ -6,7 +6,7 @@ the window hangs over its edge, from a row of fill.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Literal
 
@@ -167,7 +167,9 @@ class SlidingRoutine(Routine):
                 steps[position] ^= steps[position - dilation] << 32 // numbers.depth
         return steps
 
-    def _add_line(self, totals: Sequence[Variable], steps: dict[int, Value], factors: Value) -> None:
+    def _add_line(
+        self, totals: Sequence[Variable], steps: dict[int, Value], factors: Value
+    ) -> None:
         columns, depth = self.columns, self.numbers.depth
         for index, first_tap in enumerate(range(0, columns.taps, depth)):
             last_tap = min(first_tap + depth, columns.taps) - 1
@@ -203,7 +205,12 @@ def sliding_task(primitive: Depthwise | Pool, target: Target) -> Task:
 
     epilogue = Epilogue.of(formula, primitive.target, [primitive.target.rank - 1])
     cycles, narrowed, rows, columns = _best_tile(
-        target, primitive.rows, primitive.columns, primitive.channels, numbers.depth, epilogue.cycles
+        target,
+        primitive.rows,
+        primitive.columns,
+        primitive.channels,
+        numbers.depth,
+        epilogue.cycles,
     )
     layout = rows, columns, primitive.channels, primitive.batch, primitive.edge, dtype.name
     routine = SlidingRoutine(narrowed, *layout, numbers, reduction, epilogue)

@@ -122,7 +122,9 @@ def to_formula(value: Term, expand: Callable[[Term], Term]) -> Formula:
             arguments = tuple(map(place, term.arguments))
             number = operands.setdefault(term.operand, len(operands)) if term.operand else None
             steps.append(
-                Step(term.operation, term.dtype, arguments, term.number if number is None else number)
+                Step(
+                    term.operation, term.dtype, arguments, term.number if number is None else number
+                )
             )
             positions[given] = len(steps) - 1
         return positions[given]

@@ -14,7 +14,6 @@ import numpy as np
 from lucilite.kernels.cpu.epilogue import Epilogue
 from lucilite.kernels.cpu.ir import Type, Value
 from lucilite.kernels.cpu.numbers import Numbers
-from lucilite.kernels.cpu.simplify import simplified
 from lucilite.kernels.cpu.register_tile import RegisterTile
 from lucilite.kernels.cpu.routine import (
     Arguments,
@@ -26,6 +25,7 @@ from lucilite.kernels.cpu.routine import (
     round_up,
     unravel,
 )
+from lucilite.kernels.cpu.simplify import simplified
 from lucilite.kernels.cpu.staging import Rows, Staging
 from lucilite.kernels.cpu.target import Target
 from lucilite.kernels.primitives import Contraction
