@@ -44,6 +44,9 @@ class ModelBuilder:
 
     def add_tensor(self, tensor: Tensor) -> TensorHandle:
         """Add a tensor that is described in full, such as a variable or a sparse constant."""
+        tensor.check_data()
+        if tensor.quantization and tensor.has_rank:
+            tensor.quantization.require_fit(tensor.shape)
         self._tensors.append(replace(tensor, name=tensor.name or f"t{len(self._tensors)}"))
         return TensorHandle(self, len(self._tensors) - 1)
 
@@ -107,7 +110,7 @@ class ModelBuilder:
     ) -> TensorHandle:
         """Add an operator with one output, which is like its first input unless told otherwise."""
         handles = [self._handle(item) for item in inputs]
-        first = self._tensors[handles[0].index] if handles and handles[0] else None
+        first = self._tensors[self._index(handles[0])] if handles and handles[0] else None
         if dtype is None:
             dtype = first.type if first else ElementType.FLOAT32
         if quantization is None and first and ElementType.of(dtype) is first.type:
@@ -152,9 +155,16 @@ class ModelBuilder:
             tuple(map(self._index, outputs)),
             name="main",
         )
-        named = [{main.tensors[i].name: i for i in side} for side in (main.inputs, main.outputs)]
+        named = map(self._by_name, (main.inputs, main.outputs))
         signatures = () if signature is None else (Signature(signature, 0, *named),)
         return Model((main, *self._subgraphs), signatures, description="Built with lucilite")
+
+    def _by_name(self, indices: Sequence[int]) -> dict[str, int]:
+        named: dict[str, int] = {}
+        for index in indices:
+            if named.setdefault(name := self._tensors[index].name, index) != index:
+                raise ModelError(f"two tensors are named {name!r}; a signature needs one each")
+        return named
 
     def _handle(self, item: TensorHandle | ArrayLike | None) -> TensorHandle | None:
         return item if item is None or isinstance(item, TensorHandle) else self.constant(item)
@@ -168,10 +178,7 @@ class ModelBuilder:
 def describe_operator(name: str, options: dict[str, Any]) -> Operator:
     """An operator with checked options and, as yet, no tensors."""
     if not schema.is_builtin(name):
-        from flatbuffers import flexbuffers
-
-        packed = bytes(flexbuffers.Dumps(options)) if options else b""
-        return Operator(name, (), (), is_custom=True, custom_options=packed)
+        return Operator(name, (), (), is_custom=True, custom_options=_flexbuffer(name, options))
     given, beyond_the_format = dict(options), {}
     if name in OPERATORS_WITH_DATA_FORMAT and "data_format" in given:
         beyond_the_format["data_format"] = layout = given.pop("data_format")
@@ -186,6 +193,17 @@ def describe_operator(name: str, options: dict[str, Any]) -> Operator:
     return Operator(name, (), (), table, complete, version=version)
 
 
+def _flexbuffer(operator: str, options: dict[str, Any]) -> bytes:
+    from flatbuffers import flexbuffers
+
+    numpy_types = np.ndarray, np.generic
+    plain = {key: x.tolist() if isinstance(x, numpy_types) else x for key, x in options.items()}
+    try:
+        return bytes(flexbuffers.Dumps(plain)) if plain else b""
+    except (RuntimeError, TypeError, ValueError):
+        raise ModelError(f"{operator}: its options must be numbers, text, lists or maps") from None
+
+
 def as_quantization(given: QuantizationLike) -> Quantization | None:
     return given if given is None or isinstance(given, Quantization) else Quantization.of(*given)
 
@@ -198,7 +216,7 @@ def as_array(values: ArrayLike) -> Array:
         raise ModelError(f"cannot make a tensor of these values: {error}") from None
     element_type = ElementType.of(array.dtype)
     if not isinstance(values, np.ndarray | np.generic):
-        if array.size == 0 or (array.dtype.kind == "i" and np.abs(array).max() < 2**31):
+        if array.size == 0 or (array.dtype.kind == "i" and _fits(array, ElementType.INT32)):
             element_type = ElementType.INT32
         elif array.dtype.kind == "f":
             element_type = ElementType.FLOAT32
@@ -209,6 +227,14 @@ def _as_type(values: ArrayLike, element_type: ElementType) -> Array:
     if element_type is ElementType.STRING:
         return as_strings(values)
     try:
+        given, is_integer = np.asarray(values), element_type.name.startswith(("INT", "UINT"))
+        if is_integer and given.dtype.kind in "iuf" and not _fits(given, element_type):
+            raise ValueError("it holds from {} to {}".format(*element_type.limits))
         return np.asarray(values, element_type.dtype)
     except (OverflowError, TypeError, ValueError) as error:
         raise ModelError(f"cannot make a {element_type} tensor of these values: {error}") from None
+
+
+def _fits(numbers: Array, integer_type: ElementType) -> bool:
+    low, high = integer_type.limits
+    return not numbers.size or bool(low <= numbers.min().item() and numbers.max().item() <= high)

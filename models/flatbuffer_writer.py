@@ -6,6 +6,7 @@ from typing import Any
 import flatbuffers
 import numpy as np
 
+from lucilite.models.errors import ModelError
 from lucilite.models.schema import enum_codes, fields_of
 
 DATA_ALIGNMENT = 16
@@ -49,7 +50,10 @@ class TableWriter:
             self._builder.Prep(DATA_ALIGNMENT, len(value))
             return int(self._builder.CreateByteVector(value))
         if dtype is not None:
-            return int(self._builder.CreateNumpyVector(np.asarray(value, dtype)))
+            try:
+                return int(self._builder.CreateNumpyVector(np.asarray(value, dtype)))
+            except OverflowError:
+                raise ModelError(f"{list(value)} cannot be stored as {dtype}") from None
         if isinstance(value, str):
             return int(self._builder.CreateString(value))
         return value if isinstance(value, int) else self._table_list(value)

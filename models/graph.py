@@ -32,6 +32,11 @@ class Quantization:
     def is_per_channel(self) -> bool:
         return self.scales.size > 1
 
+    def require_fit(self, shape: Shape) -> None:
+        count, axis = self.scales.size, self.axis
+        if self.is_per_channel and not (0 <= axis < len(shape) and shape[axis] == count):
+            raise ModelError(f"it has {count} scales for axis {axis} of {list(shape)}")
+
     def __eq__(self, other: object) -> bool:
         return (
             isinstance(other, Quantization)
@@ -85,6 +90,18 @@ class Tensor:
     has_rank: bool = True
     sparsity: Sparsity | None = None
     block_quantization: BlockQuantization | None = None
+
+    def check_data(self) -> None:
+        """For a tensor from a caller. The loader's always hold what they declare."""
+        if self.data is None:
+            return
+        if self.data.dtype != self.type.dtype or not (
+            self.sparsity or self.data.shape == self.shape
+        ):
+            raise ModelError(
+                f"{self.name!r} is {self.type}{list(self.shape)}, but its data is "
+                f"{self.data.dtype}{list(self.data.shape)}"
+            )
 
 
 @dataclass(frozen=True)

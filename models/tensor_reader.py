@@ -83,9 +83,9 @@ class TensorReader:
         if len(shape) == 1 and axis > 0:
             self.repaired_axes += 1
             axis = 0
-        if scales.size > 1 and not (0 <= axis < len(shape) and shape[axis] == scales.size):
-            raise ModelError(f"it has {scales.size} scales for axis {axis} of {list(shape)}")
-        return Quantization.of(scales, zero_points, axis)
+        quantization = Quantization.of(scales, zero_points, axis)
+        quantization.require_fit(shape)
+        return quantization
 
 
 def _block_quantization(parameters: Table, indices: range) -> BlockQuantization | None:

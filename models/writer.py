@@ -100,6 +100,7 @@ class _Writer:
         )
 
     def _tensor(self, tensor: Tensor) -> int:
+        tensor.check_data()
         content = b"" if tensor.data is None else encode_values(tensor.data, tensor.type)
         return self._out.table(
             "Tensor",

@@ -1,0 +1,70 @@
+"""Small models, and a second way to read and write them: LiteRT's own generated classes."""
+
+from dataclasses import fields, is_dataclass, replace
+
+import flatbuffers
+import numpy as np
+from ai_edge_litert import schema_py_generated as theirs
+
+from lucilite import ModelBuilder, serialize_model
+
+ADDEND = np.arange(6, dtype=np.float32).reshape(2, 3)
+
+
+def adder():
+    """Tensor 0 is the input, tensor 1 is ADDEND, in buffer 1, and tensor 2 is their sum."""
+    builder = ModelBuilder()
+    x = builder.input([2, 3], name="x")
+    total = builder.op("ADD", x, builder.constant(ADDEND, name="addend"), shape=[2, 3])
+    return builder.build(total, signature="add")
+
+
+def holding(tensor):
+    builder = ModelBuilder()
+    return builder.build(builder.add_tensor(tensor))
+
+
+def chain(length):
+    builder = ModelBuilder()
+    x = builder.input([4])
+    for _ in range(length):
+        x = builder.op("RELU", x, shape=[4])
+    return builder.build(x)
+
+
+def unpacked(model=None):
+    """The model's file as objects that can be given any value."""
+    return theirs.ModelT.InitFromPackedBuf(serialize_model(model or adder()), 0)
+
+
+def packed(tree):
+    builder = flatbuffers.Builder(0)
+    builder.Finish(tree.Pack(builder), b"TFL3")
+    return bytes(builder.Output())
+
+
+def changed(path, value, model=None):
+    """A file with one field, such as "subgraphs.0.name", set to a value."""
+    tree = owner = unpacked(model)
+    *steps, last = path.split(".")
+    for step in steps:
+        owner = owner[int(step)] if step.isdecimal() else getattr(owner, step)
+    setattr(owner, last, value)
+    return packed(tree)
+
+
+def with_attachments(model):
+    return replace(model, metadata={"note": b"\0\xff"}, files={"labels.txt": b"cat\ndog\n"})
+
+
+def plain(value):
+    """Graph data as lists and numbers, to compare with `==`."""
+    if is_dataclass(value):
+        return {field.name: plain(getattr(value, field.name)) for field in fields(value)}
+    if isinstance(value, np.ndarray):
+        return (
+            value.dtype,
+            value.shape,
+            value.tolist() if value.dtype == object else value.tobytes(),
+        )
+    return list(map(plain, value)) if isinstance(value, tuple) else value
