@@ -28,25 +28,33 @@ def time_in_turns(
     batches = {name: _batch_size(call) for name, call in calls.items()}
     samples: dict[str, list[float]] = {name: [] for name in calls}
     deadline, rounds = time.perf_counter() + seconds, 0
-    while rounds < _LEAST_ROUNDS or time.perf_counter() < deadline:
+    while calls and (rounds < _LEAST_ROUNDS or time.perf_counter() < deadline):
         for name, call in calls.items():
-            if threads > 1:  # Let the last turn's workers stop spinning.
+            if threads > 1 and len(calls) > 1:  # Let the last turn's workers stop spinning.
                 time.sleep(_SETTLE_SECONDS)
             turn_ends = time.perf_counter() + _TURN_SECONDS
-            samples[name].append(_time(call, batches[name]))
+            samples[name].append(time_call(call, batches[name]))
             while time.perf_counter() < turn_ends:
-                samples[name].append(_time(call, batches[name]))
+                samples[name].append(time_call(call, batches[name]))
         rounds += 1
     return {name: Latency(*np.percentile(x, [50, 10, 90]).tolist()) for name, x in samples.items()}
 
 
 def _batch_size(call: Callable[[], object]) -> int:
     call()
-    return max(int(_BATCH_SECONDS / max(_time(call, 1), 1e-7)), 1)
+    return max(int(_BATCH_SECONDS / max(time_call(call), 1e-7)), 1)
 
 
-def _time(call: Callable[[], object], repeats: int) -> float:
+def time_call(call: Callable[[], object], repeats: int = 1) -> float:
     start = time.perf_counter()
     for _ in range(repeats):
         call()
     return (time.perf_counter() - start) / repeats
+
+
+def as_duration(seconds: float) -> str:
+    """Three digits, and a unit that suits."""
+    for unit, size in (("us", 1e-6), ("ms", 1e-3)):
+        if seconds < 999.5 * size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds:.2f} s"

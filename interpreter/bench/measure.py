@@ -1,0 +1,124 @@
+"""Everything that `lucilite bench` measures on one model."""
+
+import math
+import os
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lucilite.interpreter.api import Interpreter
+from lucilite.interpreter.bench.peers import Comparison, compare_with_peers
+from lucilite.interpreter.bench.profile import OperatorProfile, Profiler
+from lucilite.interpreter.bench.race import Race
+from lucilite.interpreter.bench.runtimes import OURS, require_peer, whole_call
+from lucilite.interpreter.bench.timing import Latency, time_call, time_in_turns
+from lucilite.interpreter.errors import UsageError
+from lucilite.interpreter.seeded_inputs import seeded_inputs
+from lucilite.interpreter.shapes import ShapeChoice, input_shapes
+from lucilite.models.element_type import Array
+from lucilite.models.graph import Model, Shape
+from lucilite.models.limits import or_default
+from lucilite.models.writer import serialize_model
+
+VERSION = 1
+
+_FEWEST_PROFILED_CALLS, _MOST_PROFILED_CALLS = 3, 200
+
+
+@dataclass(frozen=True)
+class StartUp:
+    """In seconds, in this process, and with the code cache as it was."""
+
+    load: float
+    plan: float  # Compiling included.
+    first_call: float
+
+
+@dataclass(frozen=True)
+class Arena:
+    """In bytes, for the first subgraph."""
+
+    tensors: int
+    scratch: int
+    live: int  # The most that is alive at once, in the plan's layouts.
+    dense: int  # The same, had every tensor its dense size.
+
+
+@dataclass(frozen=True)
+class Report:
+    version: int
+    backend: str
+    threads: int
+    input_shapes: list[Shape]
+    latency: Latency
+    start_up: StartUp
+    arena: Arena
+    operators: list[OperatorProfile]  # From a plan without fusion, so they may add up to more.
+    comparison: Comparison | None
+
+
+def bench(
+    model: str | os.PathLike[str] | Model,
+    shapes: Mapping[str, Shape] | Iterable[ShapeChoice] = (),
+    *,
+    threads: int = 1,
+    against: str | Sequence[str] = (),
+    seconds: float = 1.0,
+    **settings: Any,
+) -> Report:
+    """Time whole calls on seeded inputs for about `seconds`. `settings` go to `Interpreter`."""
+    peers = [against] if isinstance(against, str) else list(dict.fromkeys(against))
+    for peer in peers:
+        require_peer(peer)
+    if not 0 < seconds < math.inf:
+        raise UsageError(f"seconds is {seconds}; it must be a positive number")
+    settings["limits"] = or_default(settings.get("limits"))  # A child process has no default.
+
+    started = time.perf_counter()
+    interpreter = Interpreter(model, num_threads=threads, **settings)
+    load = time.perf_counter() - started
+    choices = shapes.items() if isinstance(shapes, Mapping) else shapes
+    chosen = input_shapes(interpreter.model, choices)
+    for index, shape in zip(interpreter.model.subgraphs[0].inputs, chosen, strict=True):
+        interpreter.resize_tensor_input(index, shape)
+    plan = time_call(interpreter.allocate_tensors)
+    inputs = seeded_inputs(interpreter.model, chosen)
+    call = whole_call(interpreter, inputs)
+    start_up = StartUp(load, plan, time_call(call))
+
+    comparison = None
+    if peers:
+        content = serialize_model(model) if isinstance(model, Model) else Path(model).read_bytes()
+        comparison = compare_with_peers(Race(content, inputs, peers, [threads], seconds, settings))
+        latency = comparison.standings[OURS].latencies[threads]
+    else:
+        latency = time_in_turns({OURS: call}, seconds)[OURS]
+    operators = _profile(interpreter.model, inputs, seconds / 2, num_threads=threads, **settings)
+    figures = latency, start_up, arena_of(interpreter), operators, comparison
+    return Report(VERSION, interpreter.backend, threads, chosen, *figures)
+
+
+def arena_of(interpreter: Interpreter) -> Arena:
+    """Past a shape that depends on data, this is known after `invoke`."""
+    interpreter.allocate_tensors()
+    plans = interpreter._main.plans
+    sizes = [
+        (x.layout.size, x.scratch_bytes, x.layout.live_bytes, x.layout.dense_bytes) for x in plans
+    ]
+    return Arena(*map(sum, zip(*sizes, strict=True)))
+
+
+def _profile(
+    model: Model, inputs: Sequence[Array], seconds: float, **settings: Any
+) -> list[OperatorProfile]:
+    profiler = Profiler()
+    call = whole_call(Interpreter(model, observers=[profiler], **settings), inputs)
+    deadline = time.perf_counter() + seconds
+    for count in range(1, _MOST_PROFILED_CALLS + 1):
+        call()
+        profiler.end_call()
+        if count >= _FEWEST_PROFILED_CALLS and time.perf_counter() > deadline:
+            break
+    return profiler.operators(model)

@@ -1,0 +1,82 @@
+"""How fast other runtimes are beside lucilite, and how far their results are from the reference."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from lucilite.interpreter.api import Interpreter
+from lucilite.interpreter.bench.race import Race, run_race
+from lucilite.interpreter.bench.runtimes import OURS, require_peer
+from lucilite.interpreter.bench.timing import Latency
+from lucilite.interpreter.validation.matching import difference
+from lucilite.interpreter.validation.oracle import Oracle, OracleError
+from lucilite.models.element_type import Array
+from lucilite.models.errors import LuciliteError
+
+
+@dataclass(frozen=True)
+class Distance:
+    """The largest over all outputs."""
+
+    steps: int  # Between integers.
+    relative: float  # Between floats, over the largest magnitude in the reference's tensor.
+
+    @classmethod
+    def between(cls, actual: Sequence[Array], expected: Sequence[Array]) -> Self | None:
+        """None if the outputs differ even in number, type or shape."""
+        gaps = [difference(*pair) for pair in zip(actual, expected, strict=False)]
+        if len(actual) != len(expected) or any(gap.count and gap.first is None for gap in gaps):
+            return None
+        steps = max((gap.largest for gap in gaps if gap.relative is None), default=0)
+        return cls(int(steps), max((gap.relative or 0.0 for gap in gaps), default=0.0))
+
+    def __str__(self) -> str:
+        parts = [f"{self.steps} step{'s' * (self.steps > 1)}"] * (self.steps > 0)
+        parts += [f"{self.relative:.0e}"] * (self.relative > 0)
+        return ", ".join(parts) or "0"
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A runtime that could not run the model has only an `error`."""
+
+    latencies: dict[int, Latency]  # By thread count.
+    distance: Distance | None
+    error: str | None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    reference: str  # Whose results the distances are from.
+    standings: dict[str, Standing]  # By runtime, lucilite first.
+
+    def speed_up(self, peer: str, threads: int) -> float | None:
+        """How many times as fast as the peer lucilite is."""
+        ours, theirs = (self.standings[name].latencies.get(threads) for name in (OURS, peer))
+        return theirs.median / ours.median if ours and theirs else None
+
+
+def compare_with_peers(race: Race) -> Comparison:
+    for peer in race.peers:
+        require_peer(peer)
+    entrants = run_race(race)
+    if entrants[OURS].error:
+        raise LuciliteError(entrants[OURS].error)
+    reference, expected = _reference_outputs(race)
+    standings = {
+        name: Standing(x.latencies, Distance.between(x.outputs, expected), x.error)
+        for name, x in entrants.items()
+    }
+    return Comparison(reference, standings)
+
+
+def _reference_outputs(race: Race) -> tuple[str, list[Array]]:
+    try:
+        with Oracle() as oracle:
+            return "LiteRT's reference kernels", oracle.run(race.content, race.inputs)
+    except OracleError:
+        with warnings.catch_warnings(action="ignore"):  # The caller has loaded it before.
+            settings = {**race.settings, "backend": "reference"}
+            interpreter = Interpreter(model_content=race.content, **settings)
+        return "lucilite's reference backend", interpreter.run(*race.inputs)

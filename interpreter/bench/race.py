@@ -1,0 +1,98 @@
+"""Time lucilite in turns with its peers, in a child process, because a peer can abort."""
+
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+import textwrap
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lucilite.interpreter.api import Interpreter
+from lucilite.interpreter.bench.runtimes import OURS, peer_call, whole_call
+from lucilite.interpreter.bench.timing import Latency, time_in_turns
+from lucilite.interpreter.validation.oracle import DEFAULT_TIMEOUT
+from lucilite.models.element_type import Array
+from lucilite.models.errors import LuciliteError
+
+_CHILD = f"from {__name__} import serve; serve()"
+_STARTING = "lucilite is starting "  # The child's log says so, and then a runtime's name.
+
+
+@dataclass(frozen=True)
+class Race:
+    content: bytes
+    inputs: Sequence[Array]
+    peers: Sequence[str]
+    thread_counts: Sequence[int]
+    seconds: float  # For each thread count.
+    settings: Mapping[str, Any] = field(default_factory=dict)  # For our interpreter.
+
+
+@dataclass
+class Entrant:
+    latencies: dict[int, Latency] = field(default_factory=dict)  # By thread count.
+    outputs: list[Array] = field(default_factory=list)  # Of its first call.
+    error: str | None = None
+
+
+def run_race(race: Race) -> dict[str, Entrant]:
+    """By runtime. After an abort or a hang, the race starts again without the likely cause."""
+    command, pipe = [sys.executable, "-P", "-c", _CHILD], subprocess.PIPE
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
+        path = Path(folder, "model.tflite")
+        path.write_bytes(race.content)
+        request = pickle.dumps((replace(race, content=b""), str(path)))
+        timeout = DEFAULT_TIMEOUT + race.seconds * len(race.thread_counts)
+        try:
+            child = subprocess.run(command, input=request, stdout=pipe, stderr=log, timeout=timeout)
+        except subprocess.TimeoutExpired:
+            how = "it hung"
+        else:
+            if child.returncode == 0:
+                entrants: dict[str, Entrant] = pickle.loads(child.stdout)
+                return entrants
+            how = f"it aborted with status {child.returncode}"
+        log.seek(0)
+        last_started = log.read().decode(errors="replace").rpartition(_STARTING)[2]
+    others = [peer for peer in race.peers if not last_started.startswith(peer)]
+    if len(others) == len(race.peers):
+        raise LuciliteError(f"the process that times the model failed: {how}")
+    failed = {peer: Entrant(error=how) for peer in race.peers if peer not in others}
+    return run_race(replace(race, peers=others)) | failed
+
+
+def _run_here(race: Race, path: str) -> dict[str, Entrant]:
+    entrants = {name: Entrant() for name in (OURS, *race.peers)}
+    for threads in race.thread_counts:
+        calls = {}
+        for name, entrant in entrants.items():
+            if entrant.error:
+                continue
+            print(_STARTING + name, file=sys.stderr, flush=True)
+            try:
+                if name == OURS:
+                    ours = Interpreter(path, num_threads=threads, **race.settings)
+                    call = whole_call(ours, race.inputs)
+                else:
+                    call = peer_call(name, path, race.inputs, threads)
+                entrant.outputs = [np.array(output) for output in call()]
+                calls[name] = call
+            except Exception as error:
+                entrants[name] = Entrant(error=textwrap.shorten(str(error) or repr(error), 300))
+        for name, latency in time_in_turns(calls, race.seconds, threads).items():
+            entrants[name].latencies[threads] = latency
+    return entrants
+
+
+def serve() -> None:
+    with os.fdopen(os.dup(1), "wb") as answer:
+        os.dup2(2, 1)  # What the peers print must not reach the answer.
+        warnings.simplefilter("ignore")
+        pickle.dump(_run_here(*pickle.load(sys.stdin.buffer)), answer)

@@ -1,0 +1,136 @@
+"""`lucilite bench`: time a model, and each of its operators."""
+
+import argparse
+import sys
+from collections import defaultdict
+from dataclasses import asdict
+
+from lucilite.interpreter.bench import Report, bench
+from lucilite.interpreter.bench.peers import Comparison
+from lucilite.interpreter.bench.profile import OperatorProfile
+from lucilite.interpreter.bench.runtimes import OURS, PEERS
+from lucilite.interpreter.bench.timing import Latency, as_duration
+from lucilite.interpreter.cli.options import add_backend_options, add_json_option, add_shape_option
+from lucilite.interpreter.cli.terminal import show, show_json, show_table
+from lucilite.models.limits import spell_bytes
+
+_BAR_WIDTH = 20
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", help="a .tflite file")
+    add_shape_option(parser)
+    add_backend_options(parser)
+    parser.add_argument(
+        "--against",
+        action="append",
+        default=[],
+        choices=PEERS,
+        help="time this runtime in turns with lucilite; may be repeated",
+    )
+    parser.add_argument(
+        "--seconds", type=float, default=1.0, help="how long to time whole calls; default: 1"
+    )
+    add_json_option(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    report = bench(
+        arguments.model,
+        arguments.shapes,
+        threads=arguments.threads,
+        against=arguments.against,
+        seconds=arguments.seconds,
+        backend=arguments.backend,
+        arithmetic=arguments.arithmetic,
+    )
+    if arguments.json:
+        show_json(asdict(report))
+        return 0
+    _show_operators(report.operators)
+    _show_summary(report)
+    if report.comparison:
+        _show_comparison(report.comparison, report.threads)
+    return 0
+
+
+def _show_operators(operators: list[OperatorProfile]) -> None:
+    if not operators:
+        return
+    longest = max(operator.share for operator in operators) or 1
+    rows = [
+        (
+            f"{each.subgraph}:{each.index}" if each.subgraph else each.index,
+            each.name,
+            "x".join(map(str, each.shape)),
+            each.backend,
+            as_duration(each.seconds),
+            _rate(each),
+            f"{each.share:.1%}",
+            _bar(each.share / longest),
+        )
+        for each in operators
+    ]
+    show_table(("#", "operator", "output", "backend", "time", "rate", "share", ""), rows, "><<<>>>")
+    by_kind: dict[str, float] = defaultdict(float)
+    for each in operators:
+        by_kind[each.name] += each.share
+    largest = sorted(by_kind, key=lambda name: -by_kind[name])[:4]
+    kinds = (f"{name} {by_kind[name]:.0%}" for name in largest)
+    show(f"\nTimed one by one, without fusion: {', '.join(kinds)}\n")
+
+
+def _show_summary(report: Report) -> None:
+    start_up, arena = report.start_up, report.arena
+    shapes = ", ".join(str(list(shape)) for shape in report.input_shapes) or "none"
+    show(f"backend   {report.backend}, {report.threads} thread{'s' * (report.threads > 1)}")
+    show(f"inputs    {shapes}")
+    show(f"latency   {as_duration(report.latency.median)}; 80% of calls {_spread(report.latency)}")
+    show(
+        f"start-up  load {as_duration(start_up.load)}, plan and compile "
+        f"{as_duration(start_up.plan)}, first call {as_duration(start_up.first_call)}"
+    )
+    show(f"arena     {spell_bytes(arena.tensors)}, and {spell_bytes(arena.scratch)} of scratch")
+    if arena.dense:
+        show(
+            f"          {arena.tensors / arena.live:.2f}x the tensors alive at once, and "
+            f"{arena.tensors / arena.dense:.2f}x their dense size of {spell_bytes(arena.dense)}"
+        )
+
+
+def _show_comparison(comparison: Comparison, threads: int) -> None:
+    rows = [
+        (
+            PEERS.get(name, name),
+            as_duration(standing.latencies[threads].median),
+            _spread(standing.latencies[threads]),
+            "" if name == OURS else f"{comparison.speed_up(name, threads):.2f}x",
+            standing.distance or "other shapes or types",
+        )
+        for name, standing in comparison.standings.items()
+        if not standing.error
+    ]
+    show()
+    header = ("runtime", "latency", "80% of calls", "lucilite's speed", "distance")
+    show_table(header, rows, "<>>>>")
+    for name, standing in comparison.standings.items():
+        if standing.error:
+            show(f"{PEERS[name]} could not run the model: {standing.error}")
+    show(f"Distances are from {comparison.reference}: steps, or a share of the largest float.")
+
+
+def _spread(latency: Latency) -> str:
+    return f"{as_duration(latency.low)} to {as_duration(latency.high)}"
+
+
+def _rate(operator: OperatorProfile) -> str:
+    amount, unit = (
+        operator.multiply_adds or operator.bytes,
+        "MAC" if operator.multiply_adds else "B",
+    )
+    return f"{amount / operator.seconds / 1e9:.1f} G{unit}/s" if operator.seconds else ""
+
+
+def _bar(fraction: float) -> str:
+    has_blocks = (sys.stdout.encoding or "").lower().startswith("utf")
+    return ("█" if has_blocks else "#") * round(fraction * _BAR_WIDTH)

@@ -1,0 +1,101 @@
+"""`lucilite bench` reports the right things. How fast anything is belongs in benchmarks/."""
+
+import json
+import signal
+
+import numpy as np
+import pytest
+
+from lucilite import ModelBuilder, UsageError, save_model
+from lucilite.interpreter import cli
+from lucilite.interpreter.bench import bench, race
+from lucilite.interpreter.bench.peers import Distance
+from lucilite.interpreter.bench.timing import as_duration
+from lucilite.models import LuciliteError
+
+BRIEFLY = 0.01
+
+
+@pytest.fixture
+def model():
+    builder = ModelBuilder()
+    x = builder.input([1, -1, -1, 3], name="picture")
+    weights, bias = np.ones((4, 3, 3, 3), np.float32), np.zeros(4, np.float32)
+    y = builder.op("CONV_2D", x, weights, bias, padding="SAME", stride_h=1, stride_w=1)
+    return builder.build(builder.op("DEPTH_TO_SPACE", y, block_size=2))
+
+
+@pytest.fixture
+def command(model, tmp_path):
+    save_model(model, tmp_path / "model.tflite")
+    return ["bench", str(tmp_path / "model.tflite"), "--shape", "1,4,8,3", "--seconds", "0.01"]
+
+
+def test_counts_each_operators_work(model, backend):
+    report = bench(model, {"picture": (1, 4, 8, 3)}, seconds=BRIEFLY, backend=backend)
+    convolution, shuffle = report.operators
+    assert (convolution.name, convolution.backend) == ("CONV_2D", backend)
+    assert convolution.multiply_adds == 4 * 8 * 4 * 27
+    assert (shuffle.multiply_adds, shuffle.bytes, shuffle.shape) == (0, 1024, (1, 8, 16, 1))
+    assert convolution.share + shuffle.share == pytest.approx(1)
+    assert 0 < report.latency.low <= report.latency.median <= report.latency.high
+    assert 384 + 512 <= report.arena.dense <= report.arena.live <= report.arena.tensors
+
+
+def test_prints_a_table(command, capsys):
+    assert cli.main(command) == 0
+    text = capsys.readouterr().out
+    for expected in ("CONV_2D", "GMAC/s", "GB/s", "[1, 4, 8, 3]", "latency", "start-up", "dense"):
+        assert expected in text
+
+
+def test_json_has_the_peer_and_its_distance(command, capsys):
+    assert cli.main([*command, "--against", "litert", "--threads", "2", "--json"]) == 0
+    report = json.loads(capsys.readouterr().out)
+    standings = report["comparison"]["standings"]
+    assert report["version"] == 1
+    assert report["latency"] == standings["lucilite"]["latencies"]["2"]
+    assert standings["litert"]["latencies"]["2"]["median"] > 0
+    assert standings["litert"]["distance"]["relative"] < 1e-5
+
+
+def child_with(monkeypatch, name):
+    """Make a function of the child process end it, as an abort would."""
+    die = f"lambda *_: os.kill(os.getpid(), {int(signal.SIGKILL)})"
+    script = f"import os, {race.__name__} as race; race.{name} = {die}; race.serve()"
+    monkeypatch.setattr(race, "_CHILD", script)
+
+
+def test_a_peer_that_aborts_is_left_out(command, monkeypatch, capsys):
+    child_with(monkeypatch, "peer_call")
+    assert cli.main([*command, "--against", "litert", "--backend", "reference"]) == 0
+    assert "LiteRT could not run the model: it aborted" in capsys.readouterr().out
+
+
+def test_our_own_crash_is_not_blamed_on_the_peer(model, monkeypatch):
+    child_with(monkeypatch, "whole_call")
+    with pytest.raises(LuciliteError, match="the process that times the model failed"):
+        bench(model, against="litert", seconds=BRIEFLY, backend="reference")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [({"against": "onnx"}, "no peer 'onnx'"), ({"seconds": 0}, "must be a positive number")],
+)
+def test_refuses_bad_arguments(model, arguments, message):
+    with pytest.raises(UsageError, match=message):
+        bench(model, **arguments)
+
+
+def test_distances():
+    expected = [np.int8([-128, 0]), np.float32([4, 0])]
+    assert str(Distance.between(expected, expected)) == "0"
+    assert str(Distance.between([np.int8([127, 0]), np.float32([4, 0.04])], expected)) == (
+        "255 steps, 1e-02"
+    )
+    assert Distance.between(expected[::-1], expected) is None
+
+
+def test_durations():
+    spelled = list(map(as_duration, (1.234e-6, 999.9e-6, 0.25, 12.0)))
+    assert spelled == ["1.23 us", "1 ms", "250 ms", "12.00 s"]
