@@ -10,8 +10,10 @@ import statistics
 from functools import partial
 
 import numpy as np
+from ai_edge_litert import interpreter as litert
 
 from lucilite import Interpreter, ModelBuilder, run_op, serialize_model
+from lucilite.interpreter.bench.runtimes import whole_call
 from lucilite.interpreter.bench.timing import time_in_turns
 
 RESOLVERS = ("BUILTIN_WITHOUT_DEFAULT_DELEGATES", "AUTO")
@@ -76,12 +78,10 @@ def build(name, x, paddings, options):
     return builder.build(builder.op(name, *inputs, shape=expected.shape, **options)), expected
 
 
-def ready(interpreter, x, expected):
-    interpreter.allocate_tensors()
-    interpreter.set_tensor(interpreter.get_input_details()[0]["index"], x)
-    interpreter.invoke()
-    output = interpreter.get_tensor(interpreter.get_output_details()[0]["index"])
-    assert np.array_equal(output, expected)
+def checked_invoke(interpreter, x, expected):
+    """`invoke`, with the input set and the result checked."""
+    (output,) = whole_call(interpreter, [x])()
+    np.testing.assert_array_equal(output, expected)
     return interpreter.invoke
 
 
@@ -94,11 +94,10 @@ def plain_copy(size):
 
 
 def measure(name, x, paddings, options, seconds):
-    from ai_edge_litert import interpreter as litert
-
+    """Our time, a copy's and LiteRT's."""
     model, expected = build(name, x, paddings, options)
     calls = {
-        "ours": ready(Interpreter(model_content=model, backend="cpu"), x, expected),
+        "ours": checked_invoke(Interpreter(model_content=model, backend="cpu"), x, expected),
         "copy": plain_copy(expected.nbytes),
     }
     for resolver in RESOLVERS:
@@ -107,21 +106,22 @@ def measure(name, x, paddings, options, seconds):
             num_threads=1,
             experimental_op_resolver_type=litert.OpResolverType[resolver],
         )
-        calls[resolver] = ready(peer, x, expected)
+        calls[resolver] = checked_invoke(peer, x, expected)
     times = {key: latency.median for key, latency in time_in_turns(calls, seconds).items()}
     return times["ours"], times["copy"], min(times[resolver] for resolver in RESOLVERS)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("operators", nargs="*", help="only these")
-    parser.add_argument("--seconds", type=float, default=0.5, help="for each case")
+    parser.add_argument("--only", action="append", choices=sorted({case[0] for case in cases()}))
+    parser.add_argument("--seconds", type=float, default=0.3, help="for each case")
     arguments = parser.parse_args()
 
     rng, against_copy, against_litert = np.random.default_rng(0), [], []
     print(f"{'':62}{'time, us':>10}{'/ copy':>8}{'/ LiteRT':>10}")
-    for name, shape, paddings, options, label in cases():
-        for dtype in ("int8", "float32") if name in (arguments.operators or [name]) else ():
+    chosen = [case for case in cases() if not arguments.only or case[0] in arguments.only]
+    for name, shape, paddings, options, label in chosen:
+        for dtype in ("int8", "float32"):
             x = rng.integers(-128, 128, shape, np.int8).astype(dtype)
             ours, copy, peer = measure(name, x, paddings, options, arguments.seconds)
             against_copy.append(ours / copy)
