@@ -8,7 +8,7 @@ from lucilite.kernels.primitives import Primitive
 from lucilite.models.element_type import Array
 
 # Vector code may read, but never write, this far past the end of any array that it is given.
-READ_SLACK = 64
+READ_SLACK = 128
 
 
 class Source(NamedTuple):

@@ -8,7 +8,14 @@ import numpy as np
 from lucilite.kernels.cpu.epilogue import Epilogue
 from lucilite.kernels.cpu.ir import INT32, Value
 from lucilite.kernels.cpu.numbers import Numbers, sum_bounds
-from lucilite.kernels.cpu.register_tile import STEP_BYTES, RegisterTile, Sums, as_steps
+from lucilite.kernels.cpu.register_tile import (
+    STEP_BYTES,
+    RegisterTile,
+    Sums,
+    Workload,
+    as_steps,
+    best_tile,
+)
 from lucilite.kernels.cpu.routine import (
     Arguments,
     Pointer,
@@ -40,20 +47,10 @@ class ContractionRoutine(Routine):
     weight_offset: int  # What the packed weights lack, so as to fit their type.
 
     @property
-    def runs(self) -> int:
-        """The column taps are one run of memory, unless dilation parts them."""
-        columns = self.staging.columns
-        return columns.taps if columns.dilation > 1 else 1
-
-    @property
-    def run_steps(self) -> int:
-        run_bytes = self.staging.columns.taps // self.runs * self.staging.pixel_bytes
-        return ceil_div(run_bytes, STEP_BYTES)
-
-    @property
-    def block_steps(self) -> int:
-        """The bias is packed as a first step."""
-        return 1 + self.staging.rows.taps * self.runs * self.run_steps
+    def block_bytes(self) -> int:
+        """Of packed weights, with the bias as a first pass."""
+        runs, steps = _runs_and_steps(self.staging)
+        return (1 + runs * self.tile.passes(steps)) * self.tile.pass_bytes
 
     @property
     def grid(self) -> tuple[int, int, int]:
@@ -83,29 +80,32 @@ class ContractionRoutine(Routine):
             row_start = ((image * height + y) * width).at_most(self.target_pixels - width)
             first = group * self.group_blocks
             with f.loop(first, (first + self.group_blocks).at_most(tile.blocks)) as block:
-                packed = weights + block * (self.block_steps * tile.step_bytes)
+                packed = weights + block * self.block_bytes
                 channel = tile.first_channel(block)
                 with f.tiles(width, tile.pixels) as x:
-                    sums = tile.start(tile.load_step(packed))
+                    sums = tile.start(tile.load_pass(packed))
                     if self.weight_offset:
                         self._add_offsets(sums, offsets + x * 4)
                     self._sum_window(tile, sums, rows, x, packed)
                     site = self.epilogue.at(self.target, outputs, row_start + x, channel)
-                    site.store_all(tile.results(sums))
+                    lines = [[total.get() for total in row] for row in sums]
+                    site.store_lines(lines, 1, tile.results)
 
     def _sum_window(
         self, tile: RegisterTile, sums: Sums, rows: Rows, x: Value, packed: Value
     ) -> None:
         f, columns, pixel_bytes = x.function, self.staging.columns, self.staging.pixel_bytes
-        with f.loop(0, self.staging.rows.taps) as tap, f.loop(0, self.runs) as run:
+        runs, steps = _runs_and_steps(self.staging)
+        in_row = runs // self.staging.rows.taps
+        with f.loop(0, self.staging.rows.taps) as tap, f.loop(0, in_row) as run:
             inputs = rows.at(tap) + (x * columns.stride + run * columns.dilation) * pixel_bytes
-            weights = packed + ((tap * self.runs + run) * self.run_steps + 1) * tile.step_bytes
-            tile.accumulate(sums, inputs, columns.stride * pixel_bytes, weights, self.run_steps)
+            weights = packed + ((tap * in_row + run) * tile.passes(steps) + 1) * tile.pass_bytes
+            tile.accumulate(sums, inputs, columns.stride * pixel_bytes, weights, steps)
 
     def _total_windows(self, rows: Rows, ones: Value, offsets: Value) -> None:
         tile = self.totalling_tile
         with ones.function.tiles(self.staging.columns.outputs, tile.pixels) as x:
-            sums = tile.start(tile.load_step(ones))
+            sums = tile.start(tile.load_pass(ones))
             self._sum_window(tile, sums, rows, x, ones)
             for pixel, (total,) in enumerate(sums):
                 (offsets + x * 4 + pixel * 4).store(total.get().lane(0) * self.weight_offset)
@@ -125,34 +125,42 @@ class ContractionRoutine(Routine):
         return self._packed(self.totalling_tile, ones, np.zeros(1, np.int32))
 
     def _packed(self, tile: RegisterTile, weights: Array, bias: Array) -> Array:
-        runs = weights.reshape(len(weights), self.staging.rows.taps * self.runs, -1)
-        steps = as_steps(runs).reshape(len(weights), -1)
-        return tile.pack(np.concatenate([bias[:, None], steps], 1))
+        runs, _ = _runs_and_steps(self.staging)
+        return tile.pack(as_steps(weights.reshape(len(weights), runs, -1)), bias)
+
+
+def _runs_and_steps(staging: Staging) -> tuple[int, int]:
+    """The column taps of a row are one run of memory, unless dilation parts them."""
+    columns = staging.columns
+    in_row = columns.taps if columns.dilation > 1 else 1
+    run_bytes = columns.taps // in_row * staging.pixel_bytes
+    return staging.rows.taps * in_row, ceil_div(run_bytes, STEP_BYTES)
 
 
 def contraction_task(primitive: Contraction, target: Target) -> Task:
     numbers = Numbers.for_contraction(primitive, target)
     staging = Staging.of(primitive, numbers)
-    channels, batch = len(primitive.weights), primitive.batch
-    pixels = primitive.target.size // channels
-    if staging.rows.is_identity and staging.columns.is_identity:
-        tile = RegisterTile.best(target, pixels, channels, numbers.step_type)
-        staging, batch = _in_even_rows(staging, tile.pixels), 1
-    else:
-        tile = RegisterTile.best(target, staging.columns.outputs, channels, numbers.step_type)
-
     formula = simplified(primitive.formula, target, sum_bounds(primitive))
     epilogue = Epilogue.of(formula, primitive.target, [primitive.target.rank - 1])
+
+    channels, batch = len(primitive.weights), primitive.batch
+    pixels = primitive.target.size // channels
+    is_pointwise = staging.rows.is_identity and staging.columns.is_identity
+    width = pixels if is_pointwise else staging.columns.outputs
+    work = Workload(width, channels, numbers.step_type, *_runs_and_steps(staging), epilogue.cycles)
+    tile = best_tile(target, work, may_spread=not numbers.weight_offset)
+    if is_pointwise:
+        staging, batch = _in_even_rows(staging, tile.pixels), 1
+
     routine = ContractionRoutine(
         target, staging, tile, epilogue, batch, pixels, tile.blocks, numbers.weight_offset
     )
     rows = batch * staging.rows.outputs
-    weight_bytes = tile.blocks * routine.block_steps * tile.step_bytes
+    weight_bytes = tile.blocks * routine.block_bytes
     groups = max(ceil_div(weight_bytes, _GROUP_BYTES), _ENOUGH_ITEMS // rows)
     routine = replace(routine, group_blocks=ceil_div(tile.blocks, groups))
 
-    cycles = rows * tile.cycles_per_step(staging.columns.outputs) * routine.block_steps
-    cycles += primitive.target.size / target.lanes * epilogue.cycles
+    cycles = tile.cycles(work) * pixels / width
     ones = partial(routine.pack_ones, primitive) if numbers.weight_offset else primitive.source
     pointers: list[Pointer] = [primitive.source, partial(routine.pack, primitive, numbers), ones]
     pointers += [primitive.target, *formula.operands]

@@ -1,7 +1,7 @@
 """Apply a formula to vectors of results, and store them: the last part of most routines."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -15,6 +15,9 @@ from lucilite.kernels.formula import Formula, Step
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives import dense_strides
 from lucilite.models.graph import Shape
+
+# A tile whose epilogue would have more steps than this in all is finished in a loop.
+_UNROLLED_STEPS = 160
 
 
 class Result(NamedTuple):
@@ -114,6 +117,40 @@ class Site:
         for start in range(0, len(parts), together):
             group = parts[start : start + together]
             self._write(self._saturated(list(map(self._finished, group)), self._saturation), group)
+
+    def store_lines(
+        self,
+        lines: Sequence[Sequence[Value]],
+        pitch: int,
+        results_of: Callable[[Sequence[Value]], list[Result]],
+    ) -> None:
+        """Finish a tile, whose lines are `pitch` apart along the first axis of the grid."""
+
+        def store_some(site: Site, some: Sequence[Sequence[Value]]) -> None:
+            site.store_all(
+                result._replace(offset=(result.offset[0] + index * pitch, *result.offset[1:]))
+                for index, line in enumerate(some)
+                for result in results_of(line)
+            )
+
+        f, vector, count = lines[0][0].function, lines[0][0].type, len(lines[0])
+        together = max(4 // count, 1) if self._saturation else 1
+        if len(lines) * count * len(self._epilogue.steps) <= _UNROLLED_STEPS:
+            together = len(lines)
+        if together >= len(lines):
+            store_some(self, lines)
+            return
+        # Going through memory costs next to nothing, and makes for a tenth of the code.
+        parked, size = f.stack_slot(vector, len(lines) * count), vector.lanes * vector.bits // 8
+        for index, values in enumerate(values for line in lines for values in line):
+            (parked + index * size).store(values)
+        with f.tiles(len(lines), together) as first:
+            read = parked + first * (count * size)
+            loaded = [(read + index * size).load(vector) for index in range(together * count)]
+            strides = (each[0] * pitch for each in self._epilogue.strides)
+            moved = [x + first * stride for x, stride in zip(self._pointers, strides, strict=True)]
+            some = [loaded[start : start + count] for start in range(0, len(loaded), count)]
+            store_some(Site(self._epilogue, self._target, moved), some)
 
     def _saturated(self, parts: Sequence[Value], saturation: Saturation) -> Value:
         dtype, low, high = saturation

@@ -273,9 +273,9 @@ class Function:
         self._lines.append(f"  {result.name} = {text}")
         return result
 
-    def stack_slot(self, slot_type: Type) -> Value:
+    def stack_slot(self, slot_type: Type, count: int = 1) -> Value:
         slot = Value(self, POINTER, f"%{self._new_name('s')}")
-        self._slots.append(f"  {slot.name} = alloca {slot_type}")
+        self._slots.append(f"  {slot.name} = alloca {slot_type}, i32 {count}")
         return slot
 
     def constant(self, value_type: Type, number: float) -> Value:

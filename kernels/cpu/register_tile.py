@@ -1,12 +1,14 @@
 """The heart of a contraction: sums for a few pixels and a block of channels, held in registers.
 
 Each step broadcasts four bytes of every pixel (a float, two int16 or four bytes) against vectors
-of weights, which are packed in the order that they are read.
+of weights, which are packed in the order that they are read. Where channels are too few to fill
+the vectors, each is spread over several lanes, and a pass takes that many steps at once.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,10 +20,22 @@ from lucilite.kernels.cpu.target import Target
 from lucilite.models.element_type import Array
 
 STEP_BYTES = 4
-_LATENCY = 4  # Of a multiply-add. Twice as many sums keep two multipliers busy.
-_PRODUCTS_PER_PASS = 32  # A loop is unrolled to about this many; more only takes time to compile.
+_BUSY_SUMS = 8  # With fewer, two multipliers would wait for their own results.
+_UNROLLED_PRODUCTS = 32  # A loop is unrolled to about this many; more only takes time to compile.
+_LONGEST_SIDE = 12
 
 Sums = list[list[Variable]]  # By pixel, then by vector.
+
+
+class Workload(NamedTuple):
+    """What tiles are to cover. Each sum is over `runs` runs of memory, of `steps` steps each."""
+
+    pixels: int
+    channels: int
+    step_type: str
+    runs: int
+    steps: int
+    finish: float = 0  # Cycles for each vector of results.
 
 
 @dataclass(frozen=True)
@@ -33,38 +47,15 @@ class RegisterTile:
     vectors: int
     channels: int
     step_type: str
-    vector_cost: float = 1  # Against a vector of the full width.
-
-    @staticmethod
-    @lru_cache(1024)
-    def best(target: Target, pixels: int, channels: int, step_type: str) -> "RegisterTile":
-        """The tile that covers this many pixels and channels in the fewest cycles."""
-        adds_in_place = "fma" in target.features if step_type == "float32" else target.byte_products
-        spare = target.registers - 1 - (not adds_in_place)
-        fitting = [
-            RegisterTile(narrowed, height, width, channels, step_type, cost)
-            for narrowed, cost in target.narrowings
-            for width in range(1, min(ceil_div(channels, narrowed.lanes), 12) + 1)
-            for height in range(1, min(pixels, 12) + 1)
-            if height * width + min(height, width) <= spare
-        ]
-        return min(fitting, key=lambda tile: tile.cycles_per_step(pixels))
-
-    def cycles_per_step(self, pixels: int) -> float:
-        products, loads = self.pixels * self.vectors, self.pixels + self.vectors
-        # Weights stream from further away than inputs do, so their loads count for more.
-        busiest = max(products, loads, 2 * _LATENCY / self.chains) / 2 + self.vectors / 8
-        cycles = (busiest + loads / 16) * self.vector_cost + 0.25
-        return cycles * ceil_div(pixels, self.pixels) * self.blocks
+    spread: int = 1
 
     @property
-    def chains(self) -> int:
-        """A small tile keeps several sums of each result, so as not to wait for any."""
-        return max(2 * _LATENCY // (self.pixels * self.vectors), 1)
+    def vector_channels(self) -> int:
+        return self.target.lanes // self.spread
 
     @property
     def block_channels(self) -> int:
-        return min(self.vectors * self.target.lanes, self.channels)
+        return min(self.vectors * self.vector_channels, self.channels)
 
     @property
     def blocks(self) -> int:
@@ -73,79 +64,159 @@ class RegisterTile:
     @property
     def offsets(self) -> list[int]:
         """The channel at which each vector starts, within its block."""
-        lanes = self.target.lanes
-        return [min(i * lanes, max(self.block_channels - lanes, 0)) for i in range(self.vectors)]
+        size = self.vector_channels
+        last = max(self.block_channels - size, 0) if self.spread == 1 else self.channels
+        return [min(i * size, last) for i in range(self.vectors)]
 
     @property
     def sum_type(self) -> Type:
         return Type("float" if self.step_type == "float32" else "i32", self.target.lanes)
 
     @property
-    def step_bytes(self) -> int:
+    def pass_bytes(self) -> int:
         """Of packed weights."""
         return self.vectors * self.target.vector_bytes
+
+    def passes(self, steps: int) -> int:
+        return ceil_div(steps, self.spread)
+
+    def cycles(self, work: Workload) -> float:
+        products, loads = self.pixels * self.vectors, self.pixels + self.vectors
+        # Weights stream from further away than inputs do, so their loads count for more.
+        each_pass = max(products, loads) / 2 + loads / 16 + self.vectors / 8
+        results = ceil_div(self.vectors, self.spread)
+        gathering = self.vectors + self.spread.bit_length() if self.spread > 1 else 0
+        busy = work.runs * self.passes(work.steps) * each_pass
+        busy += self.pixels * (results * work.finish + gathering)
+        count = ceil_div(work.pixels, self.pixels) * self.blocks
+        return count * (busy * self.target.vector_cost + work.runs + 4)
 
     def first_channel(self, block: Value) -> Value:
         return (block * self.block_channels).at_most(self.channels - self.block_channels)
 
-    def pack(self, steps: Array) -> Array:
-        """[channels, steps] of 4-byte values, as [blocks, steps, vectors * lanes]."""
+    def pack(self, runs: Array, bias: Array | None = None) -> Array:
+        """[channels, runs, steps] of 4-byte values, as [blocks, passes, lanes of all vectors].
+
+        The bias makes a first pass.
+        """
+        if missing := -runs.shape[2] % self.spread:
+            runs = np.pad(runs, [(0, 0), (0, 0), (0, missing)])
+        passes = runs.reshape(self.channels, -1, self.spread)
         starts = np.arange(self.blocks) * self.block_channels
         starts = np.minimum(starts, self.channels - self.block_channels)
-        lanes = np.add.outer(self.offsets, np.arange(self.target.lanes)).reshape(-1)
+        lanes = np.add.outer(self.offsets, np.arange(self.vector_channels)).reshape(-1)
         channels = np.minimum(np.add.outer(starts, lanes), self.channels - 1)
-        return np.ascontiguousarray(steps[channels].transpose(0, 2, 1))
+        first = int(bias is not None)
+        packed = np.zeros(
+            (self.blocks, first + passes.shape[1], len(lanes), self.spread), runs.dtype
+        )
+        for block, chosen in zip(packed, channels, strict=True):
+            block[first:] = passes[chosen].swapaxes(0, 1)
+        if bias is not None:
+            packed[:, 0, :, 0] = bias[channels]
+        return packed
 
     def start(self, initial: list[Value]) -> Sums:
         return [[Variable(value) for value in initial] for _ in range(self.pixels)]
 
-    def load_step(self, weights: Value) -> list[Value]:
+    def load_pass(self, weights: Value) -> list[Value]:
         size = self.target.vector_bytes
         return [(weights + i * size).load(self.sum_type) for i in range(self.vectors)]
 
     def accumulate(
         self, sums: Sums, inputs: Value, pixel_bytes: int, weights: Value, steps: int
     ) -> None:
-        """Add the products of `steps` steps, for pixels that are `pixel_bytes` apart."""
-        f = inputs.function
-        most = min(ceil_div(_PRODUCTS_PER_PASS, self.pixels * self.vectors), 8)
-        even = next(count for count in range(most, 0, -1) if steps % count == 0)
-        unrolled = min(steps, max(even, self.chains))
+        """Add the products of a run of steps, for pixels that are `pixel_bytes` apart."""
+        f, whole, size = inputs.function, steps // self.spread, self.pixels * self.vectors
+        # A small tile keeps several sums of each result, so as not to wait for any.
         blank = [f.constant(self.sum_type, 0)] * self.vectors
-        chains = [sums, *(self.start(blank) for _ in range(min(self.chains, steps // 4) - 1))]
+        chains = [
+            sums,
+            *(self.start(blank) for _ in range(min(_BUSY_SUMS // size, whole // 4) - 1)),
+        ]
+        most = min(ceil_div(_UNROLLED_PRODUCTS, size), 8)
+        unrolled = max(next(n for n in range(most, 0, -1) if whole % n == 0), len(chains))
 
-        def run(first: Value, count: int) -> None:
-            read, packed = inputs + first * STEP_BYTES, weights + first * self.step_bytes
-            for i in range(count):
-                at = read + i * STEP_BYTES, pixel_bytes, packed + i * self.step_bytes
-                self._step(chains[i % len(chains)], *at)
+        def run(first: Value, counts: Sequence[int]) -> None:
+            read = inputs + first * (self.spread * STEP_BYTES)
+            packed = weights + first * self.pass_bytes
+            for i, count in enumerate(counts):
+                at = read + i * self.spread * STEP_BYTES, pixel_bytes, packed + i * self.pass_bytes
+                self._pass(chains[i % len(chains)], *at, count)
 
-        with f.loop(0, steps - steps % unrolled, unrolled) as step:
-            run(step, unrolled)
-        run(f.index(steps - steps % unrolled), steps % unrolled)
+        looped = whole - whole % unrolled
+        if looped:
+            with f.loop(0, looped, unrolled) as first:
+                run(first, [self.spread] * unrolled)
+        left = range(steps - looped * self.spread, 0, -self.spread)
+        run(f.index(looped), [min(count, self.spread) for count in left])
         for chain in chains[1:]:
             for total, part in zip(_flat(sums), _flat(chain), strict=True):
                 total.set(total.get() + part.get())
 
-    def results(self, sums: Sums) -> Iterator[Result]:
-        lanes = min(self.target.lanes, self.channels)
-        for pixel, row in enumerate(sums):
-            for channel, total in zip(self.offsets, row, strict=True):
-                yield Result(total.get(), lanes, (pixel, channel))
+    def results(self, row: Sequence[Value]) -> list[Result]:
+        """One pixel's sums, with a lane for each channel."""
+        lanes, offsets = self.target.lanes, self.offsets[:: self.spread]
+        for _ in range(self.spread.bit_length() - 1):
+            pairs = zip(row[::2], [*row[1::2], row[-1]], strict=False)
+            row = [vectors.add_neighbours(*pair) for pair in pairs]
+        return [
+            Result(values, min(lanes, self.block_channels - channel), (0, channel))
+            for values, channel in zip(row, offsets, strict=True)
+        ]
 
-    def _step(self, sums: Sums, inputs: Value, pixel_bytes: int, weights: Value) -> None:
-        """Whichever of pixels and vectors are fewer stay in registers while the others pass."""
+    def _pass(
+        self, sums: Sums, inputs: Value, pixel_bytes: int, weights: Value, steps: int
+    ) -> None:
+        """Whichever of pixels and vectors are fewer stay in registers while the others go by."""
         xs: dict[int, Value] = {}
         columns: dict[int, Value] = {}
         pairs = [(pixel, vector) for pixel in range(self.pixels) for vector in range(self.vectors)]
         for pixel, vector in sorted(pairs, key=lambda pair: pair[self.vectors > self.pixels]):
             if pixel not in xs:
-                x = (inputs + pixel * pixel_bytes).load(Type(self.sum_type.element))
-                xs[pixel] = x.splat(self.target.lanes)
+                xs[pixel] = self._broadcast(inputs + pixel * pixel_bytes, steps)
             if vector not in columns:
                 columns[vector] = (weights + vector * self.target.vector_bytes).load(self.sum_type)
             total, factors = sums[pixel][vector], (xs[pixel], columns[vector])
             total.set(vectors.add_products(self.target, total.get(), *factors, self.step_type))
+
+    def _broadcast(self, inputs: Value, steps: int) -> Value:
+        element, lanes = self.sum_type.element, self.target.lanes
+        if self.spread == 1:
+            return inputs.load(Type(element)).splat(lanes)
+        pairs = inputs.load(Type("i64", self.spread // 2))
+        x = pairs.shuffle([*range(self.spread // 2)] * self.vector_channels).viewed_as(element)
+        if steps == self.spread or not x.type.is_float:
+            return x
+        # What lies past the run has weights of zero, but it might be a NaN.
+        kept = [lane if lane % self.spread < steps else lanes + lane for lane in range(lanes)]
+        return x.shuffle(kept, x.like(0))
+
+
+@lru_cache(1024)
+def best_tile(target: Target, work: Workload, may_spread: bool = True) -> RegisterTile:
+    """The tile that gets through the work in the fewest cycles."""
+    forms = [(target, 1)]
+    if work.channels % target.lanes and work.channels < 4 * target.lanes:
+        forms = [(each, 1) for each in target.narrowings]
+        forms += [(target, 2**n) for n in range(1, target.lanes.bit_length()) if may_spread]
+    tiles = (tile for form in forms for tile in _fitting_tiles(*form, work))
+    return min(tiles, key=lambda tile: tile.cycles(work))
+
+
+def _fitting_tiles(target: Target, spread: int, work: Workload) -> Iterator[RegisterTile]:
+    """For each number of vectors, the tallest tiles that cover the pixels evenly."""
+    is_float = work.step_type == "float32"
+    adds_in_place = target.family == "arm" or (
+        "fma" in target.features if is_float else bool(target.byte_products)
+    )
+    spare = target.registers - (1 if adds_in_place else 2)
+    widest = min(ceil_div(work.channels * spread, target.lanes), _LONGEST_SIDE)
+    for width in range(1, widest + 1):
+        tallest = min(max(spare // width - 1, spare // (width + 1)), _LONGEST_SIDE)
+        fewest = ceil_div(work.pixels, tallest)
+        for height in {ceil_div(work.pixels, count) for count in range(fewest, fewest + 3)}:
+            yield RegisterTile(target, height, width, work.channels, work.step_type, spread)
 
 
 def _flat(sums: Sums) -> list[Variable]:

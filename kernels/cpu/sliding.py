@@ -7,7 +7,8 @@ the window hangs over its edge, from a row of fill.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
+from itertools import product
 from typing import Literal
 
 import numpy as np
@@ -48,10 +49,10 @@ class TileAxis:
     outputs: int
     taps: int
 
-    @property
+    @cached_property
     def positions(self) -> list[int]:
         """The inputs that a pass reads, counted from its first."""
-        pairs = np.ndindex(self.outputs, self.taps)
+        pairs = product(range(self.outputs), range(self.taps))
         return sorted({self.position(output, tap) for output, tap in pairs})
 
     @property
@@ -106,11 +107,12 @@ class SlidingRoutine(Routine):
             with f.tiles(width, columns.outputs) as x, f.tiles(self.channels, lanes) as channel:
                 totals = self._reduce_windows(picture, weights, fill, y, x, channel)
                 corner = (image * height + y) * width + x
-                self.epilogue.at(self.target, outputs, corner, channel).store_all(
-                    Result(total.get(), min(lanes, self.channels), (row * width + column, 0))
-                    for row, line in enumerate(totals)
-                    for column, total in enumerate(line)
-                )
+                site = self.epilogue.at(self.target, outputs, corner, channel)
+                site.store_lines([[x.get() for x in line] for line in totals], width, self._results)
+
+    def _results(self, line: Sequence[Value]) -> list[Result]:
+        lanes = min(self.target.lanes, self.channels)
+        return [Result(values, lanes, (column, 0)) for column, values in enumerate(line)]
 
     def _reduce_windows(
         self, picture: Value, weights: Value, fill: Value, y: Value, x: Value, channel: Value
@@ -129,7 +131,7 @@ class SlidingRoutine(Routine):
             for position in rows.positions:
                 line = self._line(picture, fill, top, position)
                 steps = self._load_steps(line, fill, left, channel)
-                for output, tap in np.ndindex(rows.outputs, rows.taps):
+                for output, tap in product(range(rows.outputs), range(rows.taps)):
                     if rows.position(output, tap) == position:
                         tap_factors = factors + tap * row_steps * self.channels * 4
                         self._add_line(totals[output], steps, tap_factors)
@@ -240,17 +242,21 @@ def _best_tile(
     products = down * ceil_div(across, depth)
     passes = rows.taps // down * (columns.taps // across)
     options = []
-    for height, width in np.ndindex(min(rows.outputs, 4), min(columns.outputs, 8)):
-        tall, wide = TileAxis(rows, height + 1, down), TileAxis(columns, width + 1, across)
+    for tall, wide in product(_even_tiles(rows, 4, down), _even_tiles(columns, 8, across)):
         sums = tall.outputs * wide.outputs
         if sums > 1 and (2 * sums > target.registers or sums * products > _MOST_PRODUCTS):
             continue
         loads = len(tall.positions) * len(wide.positions) * (1 if depth == 1 else 1.5) + products
         per_tile = passes * (max(sums, 8) * products / 2 + loads / 2) + sums * finish + 6
-        for narrowed, cost in target.narrowings:
+        for narrowed in target.narrowings:
             count = tall.tiles * wide.tiles * ceil_div(channels, narrowed.lanes)
-            options.append((count * per_tile * cost, narrowed, tall, wide))
+            options.append((count * per_tile * narrowed.vector_cost, narrowed, tall, wide))
     return min(options, key=lambda option: option[0])
+
+
+def _even_tiles(window: WindowAxis, most: int, taps: int) -> list[TileAxis]:
+    counts = {ceil_div(window.outputs, size) for size in range(1, most + 1)}
+    return [TileAxis(window, ceil_div(window.outputs, count), taps) for count in sorted(counts)]
 
 
 def _pack(primitive: Depthwise, numbers: Numbers) -> Array:

@@ -20,6 +20,7 @@ class Target:
     vector_bytes: int
     registers: int
     features: tuple[str, ...] = ()
+    vector_cost: float = 1  # Against a vector of the processor's full width.
 
     @property
     def lanes(self) -> int:
@@ -40,11 +41,10 @@ class Target:
         return (*shuffles, "fast-dpwssd") if "avx2" in self.features else ()
 
     @property
-    def narrowings(self) -> list[tuple["Target", float]]:
-        """This target, and any with shorter vectors for few channels; and a vector's cost in each."""
-        if self.vector_bytes < 64:
-            return [(self, 1)]
-        return [(self, 1), (replace(self, vector_bytes=32), 0.6)]
+    def narrowings(self) -> list["Target"]:
+        """This target, and any with shorter vectors, which waste less on few channels."""
+        shorter = replace(self, vector_bytes=32, vector_cost=0.6)
+        return [self, shorter] if self.vector_bytes > 32 else [self]
 
 
 _AVX2 = ("avx2", "fma", "bmi2")

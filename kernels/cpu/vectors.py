@@ -39,8 +39,13 @@ def add_products(target: Target, sums: Value, x: Value, weights: Value, step_typ
         return sums + function.call(f"llvm.x86.{_MULTIPLY_PAIRS[4 * lanes]}", sums.type, a, b)
     wide = Type("i32", 2 * lanes)
     products = a.cast("sext", wide) * b.cast("sext", wide)
-    evens, odds = (products.shuffle(range(first, 2 * lanes, 2)) for first in (0, 1))
-    return sums + (evens + odds)
+    return sums + add_neighbours(products.part(0, lanes), products.part(lanes, lanes))
+
+
+def add_neighbours(a: Value, b: Value) -> Value:
+    """The sums of lanes 2i and 2i + 1: those of `a`, then those of `b`."""
+    evens, odds = (a.shuffle(range(first, 2 * a.type.lanes, 2), b) for first in (0, 1))
+    return evens + odds
 
 
 def high_product(target: Target, a: Value, b: Value, addend: int = 0, bits: int = 32) -> Value:

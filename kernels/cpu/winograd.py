@@ -14,7 +14,7 @@ import numpy as np
 from lucilite.kernels.cpu.epilogue import Epilogue
 from lucilite.kernels.cpu.ir import Type, Value
 from lucilite.kernels.cpu.numbers import Numbers
-from lucilite.kernels.cpu.register_tile import RegisterTile
+from lucilite.kernels.cpu.register_tile import RegisterTile, Workload, best_tile
 from lucilite.kernels.cpu.routine import (
     Arguments,
     Pointer,
@@ -86,7 +86,7 @@ class WinogradRoutine(Routine):
 
     @property
     def products_stride(self) -> int:
-        return round_up(self.tile.pixels * self.tile.step_bytes, 64) | 64
+        return round_up(self.tile.pixels * self.tile.pass_bytes, 64) | 64
 
     @property
     def scratch_bytes(self) -> int:
@@ -98,7 +98,7 @@ class WinogradRoutine(Routine):
         inputs = arguments.scratch + self.staging.scratch_bytes
         products = inputs + _POSITIONS * self.inputs_stride
         rows = Rows(self.staging, self.target, source, arguments)
-        block_bytes = _POSITIONS * self.staging.channels * tile.step_bytes
+        block_bytes = _POSITIONS * self.staging.channels * tile.pass_bytes
         with f.loop(arguments.first, arguments.last) as item:
             image, band = unravel(item, (self.batch, self.staging.rows.outputs))
             rows.move_to(item, image, band)
@@ -136,7 +136,7 @@ class WinogradRoutine(Routine):
         with f.loop(0, _POSITIONS) as position:
             sums = tile.start([f.constant(tile.sum_type, 0)] * tile.vectors)
             read = inputs + position * self.inputs_stride
-            packed = weights + position * (steps * tile.step_bytes)
+            packed = weights + position * (steps * tile.pass_bytes)
             tile.accumulate(sums, read, self.staging.pixel_bytes, packed, steps)
             write = products + position * self.products_stride
             for index, total in enumerate(total for row in sums for total in row):
@@ -173,29 +173,32 @@ class WinogradRoutine(Routine):
                         )
 
     def pack(self, weights: Array) -> Array:
-        return self.tile.pack(_transform_weights(weights).reshape(len(weights), -1))
+        return self.tile.pack(_transform_weights(weights).reshape(len(weights), 1, -1))
 
 
 def winograd_task(primitive: Contraction, target: Target) -> Task:
     rows, columns = primitive.rows, primitive.columns
     is_plain_3x3 = all((x.taps, x.stride, x.dilation) == (3, 1, 1) for x in (rows, columns))
     is_float = primitive.source.type.dtype == primitive.weights.dtype == np.float32
-    fitting = [each for each, _ in target.narrowings if each.lanes <= primitive.channels]
+    fitting = [each for each in target.narrowings if each.lanes <= primitive.channels]
     if not (is_plain_3x3 and is_float and fitting and columns.outputs >= _OUT):
         raise UnsupportedError
     bands = replace(rows, outputs=ceil_div(rows.outputs, _OUT), taps=_IN, stride=_OUT)
     staging = replace(Staging.of(primitive, Numbers("float32")), rows=bands)
     patches = ceil_div(columns.outputs, _OUT)
-    tile = RegisterTile.best(target, patches, len(primitive.weights), "float32")
+    finish = _TRANSFORM_CYCLES + _POSITIONS
+    work = Workload(
+        patches, len(primitive.weights), "float32", _POSITIONS, primitive.channels, finish
+    )
+    tile = best_tile(target, work, may_spread=False)
     formula = simplified(primitive.formula, target)
     epilogue = Epilogue.of(formula, primitive.target, [primitive.target.rank - 1])
     shape = primitive.batch, rows.outputs, columns.outputs
     routine = WinogradRoutine(fitting[0], staging, tile, epilogue, *shape)
 
     items = primitive.batch * bands.outputs
-    transforms = ceil_div(primitive.channels, target.lanes) + tile.blocks * tile.vectors
-    cycles = tile.cycles_per_step(patches) * _POSITIONS * (primitive.channels + 2)
-    cycles = items * (cycles + patches * transforms * _TRANSFORM_CYCLES)
+    transforms = patches * ceil_div(primitive.channels, target.lanes) * _TRANSFORM_CYCLES
+    cycles = items * (tile.cycles(work) + transforms)
     cycles += primitive.target.size / target.lanes * epilogue.cycles
     pointers: list[Pointer] = [primitive.source, partial(routine.pack, primitive.weights)]
     pointers += [primitive.bias.copy, primitive.target, *formula.operands]
