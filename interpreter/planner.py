@@ -69,7 +69,7 @@ class Planner:
             node.configure()
             self._budget.hold(node.place, node.kept_bytes, f"by {node}")
             if node.is_foldable:
-                _fold(node)
+                fold(node)
             elif not node.has_shapes:
                 return nodes, node
             operands.update(zip(node.operator.outputs, node.outputs, strict=True))
@@ -136,7 +136,9 @@ class Planner:
         return moments
 
 
-def _fold(node: Node) -> None:
+def fold(node: Node) -> None:
+    """Work out the outputs of a foldable node, and make them constants."""
+
     def value(operand: Operand) -> Array:
         blank = np.broadcast_to(np.zeros((), operand.type.dtype), operand.shape)
         return blank if operand.value is None else operand.value

@@ -1,6 +1,6 @@
 """Settle the shapes of a subgraph's inputs from a user's choices."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 from lucilite.interpreter.arguments import input_names
 from lucilite.interpreter.errors import UsageError
@@ -8,6 +8,13 @@ from lucilite.models.graph import Model, Shape
 
 # With no name, a choice is for the next input that has free axes; failing that, for the next.
 ShapeChoice = tuple[str | None, Shape]
+# What Python callers give: shapes by the inputs' names, or choices.
+ShapeChoices = Mapping[str, Sequence[int]] | Iterable[ShapeChoice]
+
+
+def as_choices(shapes: ShapeChoices) -> list[ShapeChoice]:
+    pairs = shapes.items() if isinstance(shapes, Mapping) else shapes
+    return [(name, tuple(map(int, shape))) for name, shape in pairs]
 
 
 def input_shapes(model: Model, choices: Iterable[ShapeChoice], subgraph: int = 0) -> list[Shape]:

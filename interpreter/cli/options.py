@@ -6,6 +6,7 @@ import typing
 from lucilite.interpreter.api import Interpreter
 from lucilite.interpreter.settings import BACKENDS
 from lucilite.interpreter.shapes import ShapeChoice
+from lucilite.interpreter.user_kernels import load_kernels
 from lucilite.kernels.base import Arithmetic
 from lucilite.models.graph import Model
 
@@ -37,13 +38,23 @@ def add_json_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON to standard output")
 
 
+def add_kernels_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--kernels", metavar="FILE.py", help="use the kernels that it registers")
+
+
+def interpreter_keywords(arguments: argparse.Namespace) -> dict[str, typing.Any]:
+    """The backend options and --kernels, as `Interpreter` and the tools' functions take them."""
+    file = getattr(arguments, "kernels", None)
+    return {
+        "num_threads": arguments.threads,
+        "backend": arguments.backend,
+        "arithmetic": arguments.arithmetic,
+        "kernels": load_kernels(file) if file else None,
+    }
+
+
 def open_interpreter(model: Model, arguments: argparse.Namespace) -> Interpreter:
-    return Interpreter(
-        model,
-        num_threads=arguments.threads,
-        backend=arguments.backend,
-        arithmetic=arguments.arithmetic,
-    )
+    return Interpreter(model, **interpreter_keywords(arguments))
 
 
 def positive(text: str) -> int:

@@ -1,6 +1,8 @@
 """Run .tflite models with the reference kernels' bits, on generated vector code."""
 
+import importlib
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 # Where git checks symlinks out as text, the three layers are found at the repository's root.
 if not (Path(__file__).parent / "models").is_dir():
@@ -13,6 +15,9 @@ from lucilite.models import LuciliteError, ModelBuilder, ModelError, load_model,
 from lucilite.models.errors import LimitError, ModelWarning
 from lucilite.models.limits import Limits
 from lucilite.models.writer import serialize_model
+
+if TYPE_CHECKING:
+    from lucilite.interpreter.inspection.summary import inspect
 
 __version__ = "0.1.0"
 
@@ -33,9 +38,23 @@ __all__ = [
     "OperatorEvent",
     "StateError",
     "UsageError",
+    "inspect",
     "load_model",
     "register",
     "run_op",
     "save_model",
     "serialize_model",
 ]
+
+# The tools are imported on first use, as most programs only run models.
+_MODULE_OF_TOOL = {
+    "inspect": "inspection.summary",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULE_OF_TOOL:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        module = importlib.import_module(f"{__name__}.interpreter.{_MODULE_OF_TOOL[name]}")
+        return getattr(module, name)

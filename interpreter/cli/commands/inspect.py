@@ -1,0 +1,148 @@
+"""`lucilite inspect`."""
+
+import argparse
+from collections.abc import Iterator
+from typing import Any
+
+from lucilite.interpreter.cli import options
+from lucilite.interpreter.cli.terminal import printable, show, show_json, show_table
+from lucilite.interpreter.inspection.summary import Data, inspect
+from lucilite.models.limits import spell_bytes
+
+_RUNTIMES = {"lucilite": "lucilite", "litert": "LiteRT", "micro": "TFLite Micro"}
+_MOST_PLACES = 6
+_MOST_TENSORS = 3
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL")
+    parser.add_argument("--signature", metavar="KEY", help="default: the first subgraph")
+    options.add_shape_option(parser)
+    options.add_backend_options(parser)
+    options.add_kernels_option(parser)
+    options.add_json_option(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    summary = inspect(
+        arguments.model,
+        shapes=arguments.shapes,
+        signature=arguments.signature,
+        **options.interpreter_keywords(arguments),
+    )
+    if arguments.json:
+        show_json(summary)
+        return 0
+    _show_metadata(summary)
+    _show_ports(summary)
+    for index, subgraph in enumerate(summary["subgraphs"]):
+        _show_subgraph(index, subgraph)
+    _show_refusals(summary)
+    return 0
+
+
+def _show_metadata(summary: Data) -> None:
+    metadata = summary["metadata"]
+    lines = {name: text for name, text in metadata.items() if isinstance(text, str)} | {
+        "made by": summary["description"],
+        "metadata": _sizes(metadata["entries"]),
+        "files": _sizes(metadata["files"]),
+        "constants": _sizes(summary["constant_bytes"]),
+    }
+    for name, text in lines.items():
+        if text:
+            show(printable(f"{name}: {text}"))
+    for each in summary["signatures"]:
+        inputs, outputs = ", ".join(each["inputs"]), ", ".join(each["outputs"])
+        form = f"{each['key']}({inputs}) -> {outputs}"
+        show(printable(f"signature: {form}, in subgraph {each['subgraph']}"))
+
+
+def _show_ports(summary: Data) -> None:
+    rows = [
+        (side, port["name"], port["index"], _form(port), _quantization(port), _notes(port))
+        for side in ("input", "output")
+        for port in summary[f"{side}s"]
+    ]
+    show()
+    show_table(("", "name", "tensor", "type and shape", "quantization", "notes"), rows, "<<>")
+
+
+def _show_subgraph(index: int, subgraph: Data) -> None:
+    operators, arena = subgraph["operators"], subgraph["arena_bytes"]
+    facts = f"{len(operators)} operators, {subgraph['multiply_adds']:,} multiply-adds"
+    facts += "" if arena is None else f", an arena of {spell_bytes(arena)}"
+    show(f"\nsubgraph {index} {subgraph['name']!r}: {facts}")
+    rows = [
+        (
+            each["index"],
+            each["name"],
+            _forms(each["inputs"]),
+            _forms(each["outputs"]),
+            _quantization(each["outputs"][0]) if each["outputs"] else "",
+            f"{each['multiply_adds']:,}" if each["multiply_adds"] else "",
+            each["backend"] or "at run time",
+        )
+        for each in operators
+    ]
+    header = "#", "operator", "inputs", "outputs", "quantization", "multiply-adds", "backend"
+    show_table(header, rows, "><<<<><")
+
+
+def _show_refusals(summary: Data) -> None:
+    show()
+    for runtime, refusals in summary["refusals"].items():
+        nothing = "refuses nothing" if runtime == "lucilite" else "has no refusal that we know of"
+        show(f"{_RUNTIMES[runtime]} {'would refuse:' if refusals else nothing}")
+        for refusal in refusals:
+            where = f"{refusal['name']} ({_places(refusal['operators'])}): " * bool(refusal["name"])
+            show(printable(f"  {where}{refusal['reason']}"))
+        is_free = any(-1 in port["shape_signature"][1:] for port in summary["inputs"])
+        if runtime == "lucilite" and refusals and is_free:
+            show("  The inputs have free axes, so other shapes may run: see --shape.")
+
+
+def _sizes(sizes: dict[str, int]) -> str:
+    return ", ".join(f"{name} ({spell_bytes(size)})" for name, size in sizes.items())
+
+
+def _form(tensor: Data) -> str:
+    return f"{tensor['type']}[{','.join(map(str, tensor['shape']))}]"
+
+
+def _forms(tensors: list[Data | None]) -> str:
+    forms = [_form(tensor) for tensor in tensors if tensor]
+    if len(forms) > _MOST_TENSORS:
+        forms[_MOST_TENSORS - 1 :] = [f"and {len(forms) - _MOST_TENSORS + 1} more"]
+    return " ".join(forms)
+
+
+def _quantization(tensor: Data) -> str:
+    match tensor["quantization"]:
+        case {"scales": [scale], "zero_points": [zero_point]}:
+            return f"scale {scale:.6g}, zero {zero_point}"
+        case {"scales": scales, "axis": axis}:
+            return f"{len(scales)} scales along axis {axis}"
+        case {"block_size": size}:
+            return f"blocks of {size}"
+    return ""
+
+
+def _notes(port: Data) -> str:
+    def notes() -> Iterator[str]:
+        if -1 in port["shape_signature"]:
+            yield f"free axes {port['shape_signature']}"
+        if normalization := port["normalization"]:
+            yield f"mean {list(normalization['mean'])}, std {list(normalization['std'])}"
+        if port["sample_rate"]:
+            yield f"{port['sample_rate']} Hz"
+        if port["labels"]:
+            yield f"{port['labels']} labels"
+
+    return "; ".join(notes())
+
+
+def _places(operators: list[dict[str, Any]]) -> str:
+    named = [f"{at['subgraph']}:" * bool(at["subgraph"]) + str(at["index"]) for at in operators]
+    rest = f" and {len(named) - _MOST_PLACES} more" if len(named) > _MOST_PLACES else ""
+    return ", ".join(named[:_MOST_PLACES]) + rest

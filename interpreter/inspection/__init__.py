@@ -1,0 +1,1 @@
+"""Describe a model without running it."""

@@ -1,0 +1,100 @@
+"""Plan a subgraph as far as that is possible, going past the operators that we refuse."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from lucilite.interpreter.planner import fold
+from lucilite.interpreter.runtime import Runtime
+from lucilite.interpreter.schedule import Schedule
+from lucilite.interpreter.settings import Settings
+from lucilite.interpreter.workspace import Workspace
+from lucilite.kernels.base import Kernel
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.registry import registry_name
+from lucilite.models.errors import LuciliteError
+from lucilite.models.graph import Model, Operator, Shape
+
+_STAND_IN = "lucilite: refused"
+
+
+@dataclass
+class Survey:
+    shapes: dict[int, Shape] = field(default_factory=dict)  # Those worked out; not the file's.
+    backends: dict[int, str] = field(default_factory=dict)
+    refusals: dict[int | None, str] = field(default_factory=dict)  # None: the whole subgraph.
+    arena_bytes: int | None = None
+
+
+class _StandIn(Kernel):
+    """Takes the place of a refused operator, and trusts the file for its shapes."""
+
+    is_pure = False
+
+    def configure(self, *inputs: Any) -> list[Shape]:
+        return [output.shape for output in self.outputs]
+
+
+def survey(model: Model, subgraph: int, shapes: list[Shape] | None, settings: Settings) -> Survey:
+    """With no shapes for the inputs, only what holds at every shape is checked."""
+    found = Survey()
+    try:
+        with np.errstate(all="ignore"):
+            _configure(
+                Runtime(model, replace(settings, backend="reference")), subgraph, shapes, found
+            )
+        if shapes is not None:
+            _plan(model, subgraph, shapes, settings, found)
+    except LuciliteError as error:
+        if not found.refusals:
+            found.refusals[None] = str(error).partition("\n")[0]
+    return found
+
+
+def _configure(runtime: Runtime, subgraph: int, shapes: list[Shape] | None, found: Survey) -> None:
+    schedule: Schedule = runtime.executor(subgraph).schedule
+    graph = schedule.subgraph
+    pairs = zip(graph.inputs, shapes or (), strict=False)
+    operands: dict[int, Operand] = {index: schedule.fresh(index, shape) for index, shape in pairs}
+    unsettled = set() if shapes is not None else {*graph.inputs, *schedule.written}
+    for index in schedule.order:
+        operator = graph.operators[index]
+        if registry_name(operator) not in runtime.kernels:
+            found.refusals[index] = "there is no kernel for it"
+        else:
+            try:
+                node = schedule.node(index, operands)
+                if unsettled.isdisjoint(operator.inputs):
+                    node.configure()
+                    if node.is_foldable:
+                        fold(node)
+                    if node.has_shapes or node.is_foldable:
+                        operands.update(zip(operator.outputs, node.outputs, strict=True))
+                        continue
+            except LuciliteError as error:
+                where = f"operator {index} {operator.name}: "
+                found.refusals[index] = str(error).partition("\n")[0].split(where, 1)[-1]
+        unsettled.update(operator.outputs)
+    found.shapes = {index: operand.shape for index, operand in operands.items()}
+
+
+def _plan(
+    model: Model, subgraph: int, shapes: list[Shape], settings: Settings, found: Survey
+) -> None:
+    graphs = list(model.subgraphs)
+    operators = tuple(
+        Operator(_STAND_IN, each.inputs, each.outputs, is_custom=True)
+        if i in found.refusals
+        else each
+        for i, each in enumerate(graphs[subgraph].operators)
+    )
+    graphs[subgraph] = replace(graphs[subgraph], operators=operators)
+    settings = replace(settings, kernels={**settings.kernels, _STAND_IN: _StandIn})
+    workspace = Workspace(Runtime(replace(model, subgraphs=tuple(graphs)), settings), subgraph)
+    for index, shape in zip(workspace.graph.inputs, shapes, strict=True):
+        workspace.resize(index, shape)
+    workspace.allocate()
+    (plan,) = workspace.plans
+    found.arena_bytes = plan.arena_bytes
+    found.backends = {each.operator: each.backend for each in plan.placements()}
