@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lucilite.interpreter import snapshot
 from lucilite.interpreter.arguments import ordered_inputs
 from lucilite.interpreter.details import (
     Details,
@@ -25,7 +26,6 @@ from lucilite.interpreter.plan import Placement
 from lucilite.interpreter.runtime import Runtime
 from lucilite.interpreter.settings import Settings
 from lucilite.interpreter.signature_runner import SignatureRunner
-from lucilite.interpreter.snapshot import Snapshot
 from lucilite.interpreter.workspace import Workspace
 from lucilite.kernels.base import Arithmetic
 from lucilite.kernels.registry import Kernels
@@ -33,6 +33,7 @@ from lucilite.models.element_type import Array
 from lucilite.models.graph import Model, Shape, Subgraph, Tensor
 from lucilite.models.limits import Limits, or_default
 from lucilite.models.loader import load_model
+from lucilite.models.writer import serialize_model
 
 
 class Interpreter:
@@ -196,21 +197,30 @@ class Interpreter:
     def _get_full_signature_list(self) -> dict[str, dict[str, dict[str, int]]]:
         return signature_details(self.model.signatures)
 
-    def __getstate__(self) -> tuple[Snapshot, dict[str, Any]]:
-        live = ("_runtime", "_workspaces", "_main")
-        others = {name: value for name, value in vars(self).items() if name not in live}
-        return Snapshot.of(self._runtime, self._workspaces), others
+    def __getstate__(self) -> dict[str, Any]:
+        return {"version": snapshot.VERSION, "model": serialize_model(self.model), **self._state()}
 
-    def __setstate__(self, state: tuple[Snapshot, dict[str, Any]]) -> None:
-        snapshot, others = state
-        vars(self).update(others)
-        self._adopt(*snapshot.restore())
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        snapshot.require_readable(state["version"])
+        self._restore(snapshot.load_saved_model(state["model"], state["snapshot"]), state)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         twin = memo[id(self)] = object.__new__(type(self))
-        memo[id(self.model)] = self.model  # It never changes, so the weights can be shared.
-        twin.__setstate__(copy.deepcopy(self.__getstate__(), memo))
+        twin._restore(self.model, copy.deepcopy(self._state(), memo))  # The weights are shared.
         return twin
+
+    def _state(self) -> dict[str, Any]:
+        ours = ("_runtime", "_workspaces", "_main", "_compress_zero_points")
+        return {
+            "snapshot": snapshot.take_snapshot(self._runtime, self._workspaces),
+            "compress_zero_points": self._compress_zero_points,
+            "attributes": {name: value for name, value in vars(self).items() if name not in ours},
+        }
+
+    def _restore(self, model: Model, state: dict[str, Any]) -> None:
+        vars(self).update(state["attributes"])
+        self._compress_zero_points = state["compress_zero_points"]
+        self._adopt(*snapshot.restore(model, state["snapshot"]))
 
     def _adopt(self, runtime: Runtime, workspaces: dict[int, Workspace]) -> None:
         self._runtime, self._workspaces, self._main = runtime, workspaces, workspaces[0]
@@ -233,8 +243,11 @@ class Interpreter:
 
     def _replace_tensor(self, index: int, tensor: Tensor) -> None:
         """Plans rest on constants and on variables' shapes, so a change to one starts afresh."""
-        snapshot = Snapshot.of(self._runtime, self._workspaces)
-        self._adopt(*snapshot.with_tensor(index, tensor).restore())
+        main, *others = self.model.subgraphs
+        main = replace(main, tensors=(*main.tensors[:index], tensor, *main.tensors[index + 1 :]))
+        saved = snapshot.take_snapshot(self._runtime, self._workspaces)
+        saved["variables"].pop((0, index), None)
+        self._adopt(*snapshot.restore(replace(self.model, subgraphs=(main, *others)), saved))
 
 
 class InterpreterWithCustomOps(Interpreter):

@@ -19,7 +19,7 @@ def as_value_of(tensor: Tensor, value: Any) -> Array:
             return as_strings(value)
         except ModelError as error:
             raise UsageError(f"{tensor.name!r}: {error}") from None
-    array = np.asarray(value)
+    array = _as_array(tensor, value)
     if array.dtype != tensor.type.dtype:
         raise UsageError(f"{tensor.name!r} takes {tensor.type}; the value is {array.dtype}")
     if tensor.type.packed_bits:
@@ -32,7 +32,7 @@ def as_value_of(tensor: Tensor, value: Any) -> Array:
 def as_argument_for(tensor: Tensor, value: Any) -> Array:
     """As `as_value_of`, but Python numbers and lists, which have no width, take the tensor's."""
     if type(value) in (list, tuple, bool, int, float, complex) and tensor.type.is_fixed_width:
-        plain, dtype = np.asarray(value), tensor.type.dtype
+        plain, dtype = _as_array(tensor, value), tensor.type.dtype
         are_integers = plain.dtype.kind in "iu" and dtype.kind in "iu"
         if are_integers or not plain.size or np.can_cast(plain.dtype, dtype, "same_kind"):
             value = plain.astype(dtype)
@@ -68,3 +68,10 @@ def input_names(model: Model, subgraph: int = 0) -> dict[str, int]:
         if signature.subgraph == subgraph:
             names |= {name: i for name, i in signature.inputs.items() if i in graph.inputs}
     return names
+
+
+def _as_array(tensor: Tensor, value: Any) -> Array:
+    try:
+        return np.asarray(value)
+    except ValueError as error:
+        raise UsageError(f"the value for {tensor.name!r} is not an array: {error}") from None

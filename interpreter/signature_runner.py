@@ -1,10 +1,12 @@
 """Call a model through one of its named entry points."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from lucilite.interpreter.arguments import as_argument_for
 from lucilite.interpreter.details import Details
 from lucilite.interpreter.errors import UsageError
+from lucilite.models.graph import Signature
 
 if TYPE_CHECKING:
     from lucilite.interpreter.api import Interpreter
@@ -18,13 +20,10 @@ class SignatureRunner:
     ) -> None:
         if interpreter is None:
             raise UsageError("a SignatureRunner needs an interpreter")
-        signatures = {each.key: each for each in interpreter.model.signatures}
-        if signature_key is None or signature_key not in signatures:
-            raise UsageError(
-                f"there is no signature {signature_key!r}; the model has {list(signatures)}"
-            )
-        self._interpreter = interpreter
-        self._signature = signatures[signature_key]
+        keys = [signature.key for signature in interpreter.model.signatures]
+        if signature_key not in keys:
+            raise UsageError(f"there is no signature {signature_key!r}; the model has {keys}")
+        self._interpreter, self._key = interpreter, signature_key
 
     def __call__(self, /, **inputs: Any) -> dict[str, Any]:
         """The outputs by name. The model is resized to the inputs and allocated as needed."""
@@ -55,6 +54,17 @@ class SignatureRunner:
 
     def get_output_details(self) -> dict[str, Details]:
         return self._details(self._signature.outputs)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"interpreter": self._interpreter, "signature_key": self._key}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # The interpreter may be blank as yet: this runner can be one of its attributes.
+        self._interpreter, self._key = state["interpreter"], state["signature_key"]
+
+    @cached_property
+    def _signature(self) -> Signature:
+        return next(each for each in self._interpreter.model.signatures if each.key == self._key)
 
     def _details(self, tensors: dict[str, int]) -> dict[str, Details]:
         describe, subgraph = self._interpreter._get_tensor_details, self._signature.subgraph

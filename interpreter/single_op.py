@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import is_
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from lucilite.interpreter.errors import OperatorError, UsageError
@@ -41,11 +43,39 @@ def run_op(
     an entry for each input. Outputs of that type share it unless `output_quantization` is given.
     """
     settings = Settings(backend, num_threads, arithmetic)
-    arrays = _as_arrays(inputs)
-    tensors = _input_tensors(arrays, quantization)
+    described = describe_operator(operator, options)
+
+    def run(arrays: Sequence[Array | None]) -> Any:
+        tensors = _input_tensors(arrays, quantization)
+        results = _run(described, tensors, settings, output_quantization, output_dtype)
+        return results[0] if len(results) == 1 else tuple(results)
+
+    # A bare Python int may be a value, as in MUL, or an axis or a count, as in SUM.
+    plain = [None if value is None else as_array(value) for value in inputs]
+    adapted = _numbers_as_values(inputs, plain)
+    try:
+        return run(adapted)
+    except OperatorError as error:
+        if all(map(is_, adapted, plain)):
+            raise
+        try:
+            return run(plain)
+        except OperatorError as other:
+            if str(other) != str(error):
+                error.add_note(f"With Python numbers as int32 and float32: {other}")
+        raise
+
+
+def _run(
+    operator: Operator,
+    tensors: Sequence[Tensor | None],
+    settings: Settings,
+    output_quantization: QuantizationLike,
+    output_dtype: TypeLike | None,
+) -> list[Array]:
     present = [tensor for tensor in tensors if tensor]
     indices = tuple(present.index(tensor) if tensor else None for tensor in tensors)
-    described = replace(describe_operator(operator, options), inputs=indices)
+    described = replace(operator, inputs=indices)
 
     types = _output_types(described, tensors, settings)
     if output_dtype is not None:
@@ -63,20 +93,24 @@ def run_op(
     graph = Subgraph(
         (*present, *outputs), (replace(described, outputs=written),), (0,)[: len(fed)], written
     )
-    results = Runtime(Model((graph,)), settings).call(0, fed)
-    return results[0] if len(results) == 1 else tuple(results)
+    return Runtime(Model((graph,)), settings).call(0, fed)
 
 
-def _as_arrays(inputs: Sequence[ArrayLike | None]) -> list[Array | None]:
-    """Arrays as given. A bare Python number takes the first input's type, if that can hold it."""
-    arrays = [None if value is None else as_array(value) for value in inputs]
-    for position, value in enumerate(inputs):
-        first, array = arrays[0], arrays[position]
-        if type(value) in (int, float) and first is not None and array is not None:
-            adapted = array.astype(first.dtype)
-            if first.dtype.kind == "f" or adapted == array:
-                arrays[position] = adapted
-    return arrays
+def _numbers_as_values(
+    inputs: Sequence[ArrayLike | None], arrays: Sequence[Array | None]
+) -> list[Array | None]:
+    """Each bare Python number in the type of the first numeric input, if that can hold it."""
+    dtype = next((x.dtype for x in arrays if x is not None and x.dtype.kind in "iufc"), None)
+
+    def adapt(value: ArrayLike | None, array: Array | None) -> Array | None:
+        if type(value) not in (int, float) or dtype is None or array is None:
+            return array
+        if dtype.kind in "fc":
+            return array if array.dtype == dtype else np.asarray(value, dtype)
+        fits = type(value) is int and array.astype(dtype) == array
+        return array.astype(dtype, copy=False) if fits else array
+
+    return list(map(adapt, inputs, arrays))
 
 
 def _input_tensors(

@@ -21,7 +21,8 @@ class Context(Protocol):
     model: Model
     arithmetic: Arithmetic
     limits: Limits
-    resources: MutableMapping[Hashable, Any]  # Lasts between calls.
+    # Lasts between calls, and pickles hold it: our keys and values are plain, and never change.
+    resources: MutableMapping[Hashable, Any]
 
     def check(self, subgraph: int) -> Subgraph:
         """Give a subgraph, having refused whatever is wrong in it regardless of shapes."""
@@ -61,14 +62,14 @@ class Kernel:
         outputs: Sequence[Operand],
         context: Context,
         intermediates: Sequence[Operand] = (),
-        place: Hashable = None,
+        place: Sequence[int] = (),
     ) -> None:
         self.operator = operator
         self.inputs = inputs
         self.outputs = outputs
         self.intermediates = intermediates
         self.context = context
-        self.place = place  # Unique in the model: a key for this operator's own resources.
+        self.place = tuple(place)  # Unique in the model: a key for this operator's own resources.
         self.options = fill_options(type(self), operator)
         check_arity(type(self), inputs)
 

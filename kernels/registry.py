@@ -25,6 +25,8 @@ _collected: ContextVar[dict[str, type[Kernel]]] = ContextVar("collected")
 
 def register(*names: str) -> Callable[[KernelClass], KernelClass]:
     """Make the decorated class the kernel for these operators, in interpreters made from now on."""
+    if not names or not all(isinstance(name, str) for name in names):
+        raise TypeError('register takes the operator\'s name, as in @register("MyOperator")')
 
     def add(kernel_class: KernelClass) -> KernelClass:
         require_kernel_class(kernel_class)

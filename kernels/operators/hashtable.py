@@ -1,5 +1,6 @@
 """Look-up tables: those that a model fills once, and HASHTABLE_LOOKUP's sorted constants."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -18,11 +19,15 @@ _VALUES_FOR_KEYS = {INT64: STRING, STRING: INT64}
 
 @dataclass(frozen=True)
 class Table:
-    """A table's handle, and its key among the resources."""
+    """A table's handle."""
 
     table_id: int
     key_dtype: Literal["INT64", "STRING"]
     value_dtype: Literal["INT64", "STRING"]
+
+    @property
+    def key(self) -> Hashable:
+        return "table", self.table_id, self.key_dtype
 
 
 @register("HASHTABLE")
@@ -76,9 +81,9 @@ class HashtableImport(KeyedAccess):
 
     def execute(self, handle: Array, keys: Array, values: Array) -> None:
         table = self.table(handle)
-        if table not in self.context.resources:
+        if table.key not in self.context.resources:
             entries = zip(keys.ravel()[::-1].tolist(), values.ravel()[::-1].tolist(), strict=True)
-            self.context.resources[table] = dict(entries)
+            self.context.resources[table.key] = dict(entries)
 
 
 @register("HASHTABLE_FIND")
@@ -94,7 +99,7 @@ class HashtableFind(KeyedAccess):
 
     def execute(self, handle: Array, keys: Array, default: Array) -> Array:
         table, missing = self.table(handle), default.item(0)
-        entries: dict[Any, Any] | None = self.context.resources.get(table)
+        entries: dict[Any, Any] | None = self.context.resources.get(table.key)
         if entries is None:
             raise KernelError(f"table {table.table_id} is searched before it is imported")
         found = [entries.get(key, missing) for key in keys.ravel().tolist()]
@@ -113,7 +118,7 @@ class HashtableSize(Kernel):
         return (1,)
 
     def execute(self, handle: Array) -> Array:
-        return np.array([len(self.context.resources.get(_table(handle), ()))], np.int64)
+        return np.array([len(self.context.resources.get(_table(handle).key, ()))], np.int64)
 
 
 @register("HASHTABLE_LOOKUP")

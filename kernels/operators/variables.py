@@ -88,4 +88,5 @@ def _require_handle(handle: Operand) -> None:
 
 
 def _key(handle: Array) -> Hashable:
-    return "variable", handle.item()
+    name = handle.item()
+    return "variable", (name.container, name.shared_name) if isinstance(name, VariableName) else name

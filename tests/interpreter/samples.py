@@ -1,12 +1,31 @@
 """Small models that several test files use."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lucilite import ModelBuilder
+from lucilite import Kernel, ModelBuilder
 from lucilite.models import ElementType, Model, Signature, Tensor
 from lucilite.models.graph import SparseLevel, Sparsity
+
+STATE = Tensor("state", ElementType.FLOAT32, (1, 3), is_variable=True)
+
+
+@dataclass
+class ScaleOptions:
+    factor: float = 2
+
+
+class Scale(Kernel):
+    """A user's kernel."""
+
+    options: ScaleOptions
+
+    def configure(self, x):
+        return x.shape
+
+    def execute(self, x):
+        return x * self.options.factor
 
 
 def plain():
@@ -19,7 +38,7 @@ def plain():
 def with_variable_tensor():
     builder = ModelBuilder()
     x = builder.input([1, 3])
-    state = builder.add_tensor(Tensor("state", ElementType.FLOAT32, (1, 3), is_variable=True))
+    state = builder.add_tensor(STATE)
     return builder.build(builder.op("ADD", x, state))
 
 
