@@ -14,6 +14,10 @@ from lucilite.models.graph import Model
 def add_backend_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--backend", choices=BACKENDS, default="auto", help="default: auto")
     parser.add_argument("--threads", type=positive, default=1, metavar="N", help="default: 1")
+    add_arithmetic_option(parser)
+
+
+def add_arithmetic_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--arithmetic",
         choices=typing.get_args(Arithmetic),

@@ -1,0 +1,68 @@
+"""`lucilite conform`."""
+
+import argparse
+import sys
+
+from lucilite.interpreter.cli.options import add_arithmetic_option, add_json_option, positive
+from lucilite.interpreter.cli.terminal import show, show_json, show_table
+from lucilite.interpreter.conformance.api import COMMAND_TIMEOUT, conform
+from lucilite.interpreter.conformance.report import VERDICTS
+from lucilite.interpreter.settings import BACKENDS
+
+_ERASE_LINE = "\r\x1b[K"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "operators", nargs="*", metavar="OPERATOR", help="default: all, or those of --kernels"
+    )
+    add = parser.add_argument_group("what to check").add_argument
+    add("--backend", choices=BACKENDS, action="append", help="default: reference and cpu")
+    add("--kernels", metavar="FILE.py", help="the kernels that this file registers")
+    add("--command", help="an outside runtime, such as './run {model} {inputs} {outputs}'")
+    add("--threads", type=positive, default=1, metavar="N", help="default: 1")
+    add = parser.add_argument_group("which cases").add_argument
+    add("--seed", type=int, default=0, metavar="N", help="default: 0")
+    add("--rounds", type=positive, default=1, metavar="N", help="N times as many cases")
+    add("--large", action="store_true", help="also the cases of video size")
+    add("--type", action="append", metavar="TYPE", help="only inputs of this type, such as int8")
+    add("--only", action="append", metavar="PATTERN", help="only cases so named: 'PAD/borders/*'")
+    add("--skip", action="append", metavar="PATTERN", help="not cases so named: '*/refused_*'")
+    add_arithmetic_option(parser)
+    parser.add_argument("--export", metavar="DIR", help="write the cases as .tflite, .npy and C")
+    add_json_option(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    try:
+        report = conform(
+            *arguments.operators,
+            backends=arguments.backend or (),
+            kernels=arguments.kernels,
+            command=arguments.command,
+            arithmetic=arguments.arithmetic,
+            num_threads=arguments.threads,
+            timeout=arguments.max_timeout or COMMAND_TIMEOUT,
+            seed=arguments.seed,
+            rounds=arguments.rounds,
+            large=arguments.large,
+            types=arguments.type or (),
+            only=arguments.only or (),
+            skip=arguments.skip or (),
+            export=arguments.export,
+            progress=_show_progress,
+        )
+    finally:
+        _show_progress("")
+    if arguments.json:
+        show_json(report.as_dict())
+    else:
+        rows = ((*key, *(counts[x] for x in VERDICTS)) for key, counts in report.counts().items())
+        show_table(("operator", "subject", *VERDICTS), rows, "<<>>>>")
+        show(f"\n{report}")
+    return report.status
+
+
+def _show_progress(operator: str) -> None:
+    if sys.stderr.isatty():
+        print(_ERASE_LINE + operator, end="", file=sys.stderr, flush=True)

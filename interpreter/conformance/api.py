@@ -1,0 +1,107 @@
+"""`conform`, and its form for pytest."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
+from typing import Any
+
+from lucilite.interpreter.conformance.catalog import catalog
+from lucilite.interpreter.conformance.command import CommandSubject
+from lucilite.interpreter.conformance.examiner import Examiner
+from lucilite.interpreter.conformance.export import Exporter
+from lucilite.interpreter.conformance.report import Outcome, Report
+from lucilite.interpreter.conformance.selection import Selection, known_operators
+from lucilite.interpreter.conformance.subjects import BackendSubject, Subject
+from lucilite.interpreter.errors import UsageError
+from lucilite.interpreter.settings import Settings
+from lucilite.interpreter.user_kernels import load_kernels
+from lucilite.interpreter.validation.oracle import Oracle, require_installed
+from lucilite.kernels.base import Arithmetic
+from lucilite.kernels.registry import Kernels, registered_kernels, require_kernel_class
+from lucilite.models.element_type import ElementType
+
+COMMAND_TIMEOUT = 60.0
+
+PathLike = str | os.PathLike[str]
+Words = str | Iterable[str]
+
+
+def conform(
+    *operators: str,
+    backends: Words = (),
+    kernels: Kernels | PathLike | None = None,
+    command: str | Sequence[str] | None = None,
+    arithmetic: Arithmetic = "litert",
+    num_threads: int = 1,
+    timeout: float = COMMAND_TIMEOUT,
+    seed: int = 0,
+    rounds: int = 1,
+    large: bool = False,
+    types: Words = (),
+    only: Words = (),
+    skip: Words = (),
+    export: PathLike | None = None,
+    progress: Callable[[str], object] | None = None,
+    oracle: Oracle | None = None,
+) -> Report:
+    """Check kernels on generated cases of these operators: by default all, or those of `kernels`.
+
+    The subjects are `backends`, by default `reference` and what `auto` gives, or else `command`.
+    `progress` is told each operator's name in turn. Runs that share an `oracle` start faster.
+    """
+    given = load_kernels(kernels) if isinstance(kernels, str | os.PathLike) else kernels or {}
+    settings = Settings(threads=num_threads, arithmetic=arithmetic, kernels=given)
+    if command is not None and (given or backends):
+        raise UsageError("a command is checked by itself, without kernels or backends")
+    subjects: Sequence[Subject] = (
+        _backends(_listed(backends), settings)
+        if command is None
+        else [CommandSubject(command, timeout)]
+    )
+    wanted_types = list(map(ElementType.of, _listed(types)))
+    selection = Selection(
+        seed, rounds, arithmetic, large, wanted_types, *map(_listed, (only, skip))
+    )
+    named = known_operators(operators or list(given))
+    chosen = {operator: selection.recipes(operator) for operator in named or catalog()}
+    if lacking := [operator for operator in named if not chosen[operator]]:
+        raise UsageError(f"no case of {', '.join(lacking)} meets the conditions given")
+    if not any(chosen.values()):
+        raise UsageError("no case meets the conditions given")
+    require_installed(arithmetic)
+
+    outcomes: list[Outcome] = []
+    exporter = None if export is None else Exporter(export, seed, arithmetic)
+    with nullcontext(oracle) if oracle else Oracle() as running:
+        examiner = Examiner(subjects, running, arithmetic, exporter)
+        for operator, recipes in chosen.items():
+            if progress:
+                progress(operator)
+            outcomes += examiner.outcomes(recipes)
+    if exporter:
+        exporter.finish()
+    return Report(outcomes, seed, arithmetic)
+
+
+def assert_conforms(*operators: str, **settings: Any) -> Report:
+    """As `conform`, but anything short of a full pass raises AssertionError with the report."""
+    __tracebackhide__ = True
+    report = conform(*operators, **settings)
+    if report.status:
+        raise AssertionError(str(report))
+    return report
+
+
+def _backends(names: Sequence[str], settings: Settings) -> list[BackendSubject]:
+    for kernel in settings.kernels.values():
+        require_kernel_class(kernel)
+    kernels = registered_kernels(settings.kernels)
+    opened = [Settings(name).open_backend() for name in names or ("reference", "auto")]
+    return [
+        BackendSubject(name, kernels, settings.arithmetic, settings.threads)
+        for name in dict.fromkeys(each.name if each else "reference" for each in opened)
+    ]
+
+
+def _listed(words: Words) -> list[str]:
+    return [words] if isinstance(words, str) else list(words)

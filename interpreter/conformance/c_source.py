@@ -1,0 +1,162 @@
+"""Cases as C arrays. Text enters the source only through `_string`, which escapes it."""
+
+import math
+import re
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from importlib import resources
+from string import Template
+from typing import Any
+
+import numpy as np
+
+from lucilite.interpreter.conformance.description import Described, Description
+from lucilite.interpreter.conformance.rescaling import Rescaling
+from lucilite.interpreter.validation.matching import OPERATOR_TOLERANCE
+from lucilite.kernels.narrow_floats import NARROW_FLOATS
+from lucilite.kernels.type_groups import BOOL, STRING
+from lucilite.models.element_type import Array, ElementType
+
+TYPES_FILE = "lucilite_case.h"
+_NUMBERS_IN_A_LINE = 12
+_NEEDS_ESCAPE = re.compile(rb"[^\w .,:/+-]")
+
+
+def types_header(version: int) -> str:
+    template = Template(resources.files(__package__).joinpath(TYPES_FILE).read_text())
+    types = ",\n".join(f"  LUCILITE_{each.name} = {each.value}" for each in ElementType)
+    return template.substitute(version=version, tolerance=OPERATOR_TOLERANCE, types=types)
+
+
+def list_header(operator: str, folders: Sequence[str]) -> str:
+    """For `OPERATOR/cases.h`: `operator_cases`, an array of pointers that ends in NULL."""
+    includes = [f'#include "../{folder}/case.h"' for folder in folders]
+    cases = _braced([*(f"&{_identifier(folder)}" for folder in folders), "NULL"], per_line=1)
+    name = f"{_identifier(operator)}_cases"
+    return _guarded(name, [*includes, f"static const LuciliteCase *const {name}[] = {cases};"])
+
+
+def case_header(
+    entry: Mapping[str, Any], case: Description, rescaling: Rescaling, model: bytes
+) -> str:
+    """For a case's `case.h`: a LuciliteCase that is named after its folder."""
+    name = _identifier(entry["folder"])
+    source = _Definitions(name)
+    fields = [
+        _string(entry["name"]),
+        *map(int, (entry["must_be_refused"], entry["is_beyond_litert"], case.is_whole_model)),
+        entry["calls"],
+        *source.table("inputs", "LuciliteTensor", map(source.tensor, case.inputs)),
+        *source.table("outputs", "LuciliteTensor", map(source.tensor, case.outputs)),
+        *source.table("options", "LuciliteOption", map(source.option, case.options.items())),
+        *source.table("rescales", "LuciliteRescale", source.rescales(rescaling)),
+        *rescaling.bounds,
+        len(model),
+        source.numbers("model", np.frombuffer(model, np.uint8), "LUCILITE_ALIGNED "),
+    ]
+    definition = f"static const LuciliteCase {name} = {_braced(fields, per_line=1)};"
+    return _guarded(name, [f'#include "../../{TYPES_FILE}"', *source.lines, definition])
+
+
+class _Definitions:
+    """Collects the arrays that a case points to. Each method gives the C for its initializer."""
+
+    def __init__(self, prefix: str) -> None:
+        self._prefix = prefix
+        self.lines: list[str] = []
+
+    def tensor(self, described: Described | None) -> str:
+        if described is None:
+            return "{LUCILITE_ABSENT, LUCILITE_FLOAT32, 0, NULL, 0, 0, NULL, 0, 0, NULL, NULL}"
+        about, element_type = described.as_dict(), described.tensor.type
+        is_string = element_type is STRING
+        return _record(
+            f"LUCILITE_{described.role.upper()}",
+            f"LUCILITE_{element_type.name}",
+            len(about["shape"]),
+            self.numbers("shape", np.array(about["shape"], np.int32)),
+            math.prod(about["shape"]),
+            "sizeof(LuciliteString)" if is_string else element_type.dtype.itemsize,
+            self._data(described.values, element_type),
+            len(about["scales"]),
+            about["axis"],
+            self.numbers("scales", np.array(about["scales"], np.float32)),
+            self.numbers("zero_points", np.array(about["zero_points"], np.int32)),
+        )
+
+    def option(self, named: tuple[str, Any]) -> str:
+        name, value = named
+        if isinstance(value, str):
+            return _record(_string(name), _string(value), 0, "NULL")
+        numbers = np.array(value, np.float64).ravel()
+        return _record(_string(name), "NULL", numbers.size, self.numbers("option", numbers))
+
+    def rescales(self, rescaling: Rescaling) -> Iterable[str]:
+        for name, each in rescaling.multipliers.items():
+            arrays = (
+                self.numbers("multipliers", each.mantissa),
+                self.numbers("shifts", each.exponent),
+            )
+            yield _record(_string(name), each.mantissa.size, *arrays)
+
+    def table(self, label: str, c_type: str, rows: Iterable[str]) -> tuple[int, str]:
+        """Its length and its name."""
+        listed = list(rows)
+        return len(listed), self._array(label, c_type, listed, per_line=1)
+
+    def numbers(self, label: str, values: Array, attribute: str = "") -> str:
+        c_type = {"float32": "float", "float64": "double"}.get(values.dtype.name)
+        suffix = "f" if c_type == "float" else "u" if values.dtype.name == "uint64" else ""
+        literals = [_number(each, suffix) for each in values.ravel()]
+        c_type = attribute + (c_type or f"{values.dtype.name}_t")
+        return self._array(label, c_type, literals, _NUMBERS_IN_A_LINE)
+
+    def _data(self, calls: Sequence[Array], element_type: ElementType) -> str:
+        if not calls:
+            return "NULL"
+        flat = np.concatenate([values.ravel() for values in calls])
+        if element_type is STRING:
+            strings = [_record(len(each), _string(each)) for each in flat.tolist()]
+            return self.table("data", "LuciliteString", strings)[1]
+        if element_type in (BOOL, *NARROW_FLOATS):
+            return self.numbers("data", flat.view(f"u{flat.itemsize}"))
+        return self.numbers("data", flat.view(flat.real.dtype))
+
+    def _array(self, label: str, c_type: str, items: Sequence[str], per_line: int) -> str:
+        if not items:  # C has no empty arrays.
+            return "NULL"
+        name = f"{self._prefix}_{len(self.lines)}_{label}"
+        self.lines.append(f"static const {c_type} {name}[] = {_braced(items, per_line)};")
+        return name
+
+
+def _number(value: np.generic, suffix: str) -> str:
+    """NumPy prints the fewest digits that give the value back."""
+    text = str(value)
+    unspellable = {"nan": "NAN", "inf": "INFINITY", "-inf": "-INFINITY", str(-(2**63)): "INT64_MIN"}
+    return unspellable.get(text, text + suffix)
+
+
+def _string(text: str | bytes) -> str:
+    raw = text.encode() if isinstance(text, str) else text
+    # An octal escape ends after three digits, whatever follows it.
+    spelled = _NEEDS_ESCAPE.sub(lambda found: b"\\%03o" % ord(found[0]), raw)
+    return f'"{spelled.decode()}"'
+
+
+def _identifier(text: str) -> str:
+    return re.sub(r"[^a-z0-9]", "_", text.lower())
+
+
+def _record(*fields: object) -> str:
+    return "{" + ", ".join(map(str, fields)) + "}"
+
+
+def _braced(items: Sequence[object], per_line: int) -> str:
+    rows = [", ".join(map(str, items[at : at + per_line])) for at in range(0, len(items), per_line)]
+    return "{\n" + textwrap.indent(",\n".join(rows), "  ") + "\n}"
+
+
+def _guarded(name: str, lines: Sequence[str]) -> str:
+    guard = f"LUCILITE_{name.upper()}_H"
+    return "\n".join([f"#ifndef {guard}", f"#define {guard}", *lines, "#endif", ""])

@@ -1,0 +1,110 @@
+"""A case: a small model, the inputs to call it with, and who says what the outputs must be."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from lucilite.interpreter.api import Interpreter
+from lucilite.interpreter.conformance.operands import Fed, Output, State
+from lucilite.interpreter.validation.oracle import Oracle
+from lucilite.kernels.registry import builtin_kernels
+from lucilite.models.builder import ModelBuilder, QuantizationLike
+from lucilite.models.element_type import Array, ElementType
+from lucilite.models.graph import Model, Operator, Subgraph
+
+# The outputs of each call.
+Results = list[list[Array]]
+
+
+class Judge(Protocol):
+    """Says what is right where LiteRT's reference cannot run the case as it stands."""
+
+    @property
+    def name(self) -> str: ...
+
+    def results(self, case: "Case", oracle: Oracle) -> Results: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    model: Model
+    inputs: Sequence[Array]
+    later_inputs: Sequence[Sequence[Array]] = ()  # For the calls after the first.
+    judge: Judge | None = None  # None: the reference itself.
+
+    @property
+    def calls(self) -> list[Sequence[Array]]:
+        return [self.inputs, *self.later_inputs]
+
+    @property
+    def graph(self) -> Subgraph:
+        return self.model.subgraphs[0]
+
+    @property
+    def size(self) -> int:
+        """The number of elements in the inputs and the constants."""
+        constants = (tensor.data for graph in self.model.subgraphs for tensor in graph.tensors)
+        return sum(array.size for array in (*self.inputs, *constants) if array is not None)
+
+    def judged_by(self, judge: Judge) -> Self:
+        return replace(self, judge=judge)
+
+    def repeated(self, calls: int) -> Self:
+        return replace(self, later_inputs=[self.inputs] * (calls - 1))
+
+    def with_graph(self, **changes: Any) -> Self:
+        graphs = replace(self.graph, **changes), *self.model.subgraphs[1:]
+        return replace(self, model=replace(self.model, subgraphs=graphs))
+
+    def with_output_shapes(self, outputs: Sequence[Array]) -> Self:
+        """With these outputs' shapes stated in the model, for runtimes that infer none."""
+        tensors = list(self.graph.tensors)
+        for index, output in zip(self.graph.outputs, outputs, strict=True):
+            tensors[index] = replace(tensors[index], shape=output.shape, has_rank=True)
+        return self.with_graph(tensors=tuple(tensors))
+
+    def find(self, name: str) -> tuple[Subgraph, Operator]:
+        """The last operator of this name in the first subgraph that has one."""
+        graphs = self.model.subgraphs
+        return next((g, op) for g in graphs for op in reversed(g.operators) if op.name == name)
+
+    def type_given_to(self, name: str) -> ElementType | None:
+        """The type of the operand that this operator's declared types refer to."""
+        graph, operator = self.find(name)
+        typed = operator.inputs[builtin_kernels()[name].typed_input :] or operator.outputs
+        return graph.tensors[typed[0]].type if typed and typed[0] is not None else None
+
+    def run_on(self, interpreter: Interpreter) -> Results:
+        return [interpreter.run(*inputs) for inputs in self.calls]
+
+
+def one_operator(
+    name: str,
+    /,
+    *inputs: Any,
+    outputs: Output | list[Output] | None = None,
+    intermediates: Sequence[QuantizationLike] = (),
+    **options: Any,
+) -> Case:
+    """A case with one operator. Its states follow its outputs among those of the model."""
+    builder = ModelBuilder()
+    handles = [item.add_to(builder) if isinstance(item, Fed | State) else item for item in inputs]
+    first = inputs[0] if inputs and isinstance(inputs[0], Fed) else Fed(np.zeros((), np.float32))
+    written = []
+    for output in outputs if isinstance(outputs, list) else [outputs or Output()]:
+        if output.dtype is None:
+            output = Output(first.type, output.quantization or first.quantization, output.shape)
+        written.append(builder.tensor(output.shape, output.dtype, output.quantization))
+    between = [builder.tensor((0,), "int8", each) for each in intermediates]
+    builder.add_operator(name, handles, written, intermediates=between, **options)
+
+    states = [each for each, item in zip(handles, inputs, strict=True) if isinstance(item, State)]
+    fed = [item for item in inputs if type(item) is Fed]
+    later_calls = range(max((len(item.later) for item in fed), default=0))
+    return Case(
+        builder.build(*written, *states),
+        [item.values for item in fed],
+        [[item.later[call] if item.later else item.values for item in fed] for call in later_calls],
+    )

@@ -1,0 +1,140 @@
+"""Which cases there are. Every module of `cases` declares its own, so no list names them."""
+
+import importlib
+import pkgutil
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, TypeVar
+
+from lucilite.interpreter.conformance import cases as families
+from lucilite.interpreter.conformance.case import Case, Judge
+from lucilite.interpreter.conformance.draw import Choices, Draw
+from lucilite.interpreter.conformance.judges import Numbered
+from lucilite.kernels.registry import builtin_kernels
+from lucilite.models.element_type import ElementType
+
+# Takes a Draw, the operator's name and a variant, which is mostly the name of a type.
+Generator = Callable[[Draw, str, Any], Case]
+Decorated = TypeVar("Decorated", bound=Generator)
+Variants = str | Sequence[Any]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to make one case."""
+
+    operator: str
+    generator: Generator
+    variant: Any
+    judge: Callable[[ElementType], Judge] | None = None  # Given the variant's type.
+    is_exact: bool = False  # Whether lucilite's floats must have the judge's very bits.
+    is_for_micro: bool = False  # Whether TFLite Micro runs it, too.
+    is_empty: bool = False
+    is_large: bool = False
+    must_be_refused: bool = False
+    number: int = 0  # Among the generator's cases for this operator.
+    seed: int = 0
+
+    @property
+    def topic(self) -> str:
+        prefix = "refused_" if self.must_be_refused else "empty_" if self.is_empty else ""
+        return prefix + self.generator.__name__
+
+    @property
+    def name(self) -> str:
+        return f"{self.operator}/{self.topic}/{self.variant}/{self.number}"
+
+    def make(self, choices: Choices | None = None, variation: int = 0) -> tuple[Case, Choices]:
+        """The case and the choices that made it. A `variation` gives it other values."""
+        draw = Draw(f"{self.operator} {self.topic} {self.seed}", self.number, choices, variation)
+        draw.wants_empty_axis = self.is_empty
+        case = self.generator(draw, self.operator, self.variant)
+        if self.judge is not None:
+            case = case.judged_by(self.judge(ElementType.of(self.variant)))
+        return case, draw.choices
+
+
+_declared: dict[str, list[Recipe]] = {}
+
+
+def cases(
+    operators: str,
+    variants: Variants | None = None,
+    *,
+    count: int = 1,
+    micro: Variants = (),
+    empty: int = 0,
+    exact: bool = False,
+    judge: Callable[[ElementType], Judge] | None = None,
+    large: bool = False,
+    refused: bool = False,
+) -> Callable[[Decorated], Decorated]:
+    """Have the decorated generator make `count` cases for each of the operators and variants.
+
+    Without variants, they are the types that the operator's kernel declares. `micro` names those
+    that TFLite Micro runs. `empty` adds so many cases with an empty tensor, of the first variant.
+    """
+
+    def declare(generator: Decorated) -> Decorated:
+        for operator in operators.split():
+            common = Recipe(operator, generator, None, judge, exact)
+            common = replace(common, is_large=large, must_be_refused=refused)
+            listed = declared_types(operator) if variants is None else _listed(variants)
+            recipes = [
+                replace(common, variant=variant, is_for_micro=variant in _listed(micro))
+                for variant in listed
+                for _ in range(count)
+            ]
+            recipes += [replace(common, variant=x, is_empty=True) for x in listed[:1]] * empty
+            _declared.setdefault(operator, []).extend(recipes)
+        return generator
+
+    return declare
+
+
+def moves(
+    operators: str, litert: str, *, count: int = 1, micro: str = "", empty: int = 0
+) -> Callable[[Decorated], Decorated]:
+    """For operators that only move elements: every declared type, of which LiteRT takes some."""
+
+    def declare(generator: Decorated) -> Decorated:
+        cases(operators, litert, count=count, micro=micro, empty=empty, exact=True)(generator)
+        for operator in operators.split():
+            others = [name for name in declared_types(operator) if name not in litert.split()]
+            movable = [name for name in others if name != "resource"]
+            cases(operator, movable, exact=True, judge=Numbered)(generator)
+        return generator
+
+    return declare
+
+
+def refusals(
+    operators: str, variants: Variants = "float32", count: int = 1
+) -> Callable[[Decorated], Decorated]:
+    """For a generator of models or inputs that are wrong, and that LiteRT does not run either."""
+    return cases(operators, variants, count=count, refused=True)
+
+
+def declared_types(operator: str) -> list[str]:
+    return list(map(str, builtin_kernels()[operator].types or ()))
+
+
+def recipes_for(operator: str, seed: int = 0, rounds: int = 1) -> Iterator[Recipe]:
+    """Each round adds as many cases again."""
+    numbers: Counter[str] = Counter()
+    for recipe in catalog()[operator] * rounds:
+        yield replace(recipe, number=numbers[recipe.topic], seed=seed)
+        numbers[recipe.topic] += 1
+
+
+@cache
+def catalog() -> dict[str, list[Recipe]]:
+    for module in pkgutil.iter_modules(families.__path__):
+        importlib.import_module(f"{families.__name__}.{module.name}")
+    return dict(sorted(_declared.items()))
+
+
+def _listed(variants: Variants) -> Sequence[Any]:
+    return variants.split() if isinstance(variants, str) else variants

@@ -1,0 +1,105 @@
+"""A case as plain data, for reports and for export."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from lucilite.interpreter.conformance.case import Case, Results
+from lucilite.models.element_type import Array
+from lucilite.models.graph import Tensor
+
+Role = Literal["fed", "constant", "state", "output"]
+_MOST_SHOWN = 64
+
+
+@dataclass(frozen=True)
+class Described:
+    tensor: Tensor
+    role: Role
+    values: Sequence[Array]  # For each call; of a constant, once; of a state, none.
+
+    def as_dict(self) -> dict[str, Any]:
+        quantization = self.tensor.quantization
+        return {
+            "role": self.role,
+            "type": str(self.tensor.type),
+            "shape": list(self.values[0].shape if self.values else self.tensor.shape),
+            "scales": quantization.scales.tolist() if quantization else [],
+            "zero_points": quantization.zero_points.tolist() if quantization else [],
+            "axis": quantization.axis if quantization else 0,
+        }
+
+    def __str__(self) -> str:
+        about = [f"{self.role} {self.tensor.type}{self.as_dict()['shape']}"]
+        about += [str(self.tensor.quantization)] * bool(self.tensor.quantization)
+        return " = ".join([", ".join(about), *map(shown, self.values[:1])])
+
+
+@dataclass(frozen=True)
+class Description:
+    """The operator's own inputs, if it stands alone and they are dense; else the model's."""
+
+    operator: str
+    options: dict[str, Any]
+    is_whole_model: bool
+    inputs: Sequence[Described | None]
+    outputs: Sequence[Described]
+
+    @classmethod
+    def of(cls, case: Case, name: str, expected: Results | None) -> Self:
+        graph, operator = case.graph, case.find(name)[1]
+        has_packing = any(each.sparsity or each.block_quantization for each in graph.tensors)
+        is_whole_model = len(graph.operators) > 1 or len(case.model.subgraphs) > 1 or has_packing
+        fed = dict(zip(graph.inputs, zip(*case.calls, strict=True), strict=True))
+
+        def describe(index: int) -> Described:
+            tensor = graph.tensors[index]
+            if tensor.data is not None:
+                return Described(tensor, "constant", [tensor.data])
+            return Described(tensor, "fed" if index in fed else "state", fed.get(index, []))
+
+        inputs = graph.inputs if is_whole_model else operator.inputs
+        outputs = [
+            Described(graph.tensors[index], "output", [call[at] for call in expected or []])
+            for at, index in enumerate(graph.outputs)
+        ]
+        described = [None if index is None else describe(index) for index in inputs]
+        return cls(name, _options(case, name), is_whole_model, described, outputs)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "operator": self.operator,
+            "options": self.options,
+            "is_whole_model": self.is_whole_model,
+            "inputs": [each and each.as_dict() for each in self.inputs],
+            "outputs": [each.as_dict() for each in self.outputs],
+        }
+
+    def lines(self) -> list[str]:
+        options = " ".join(f"{name}={value}" for name, value in self.options.items())
+        return [
+            f"{self.operator} {options}".strip() + ", among other operators" * self.is_whole_model,
+            *(f"input {at}: {each or 'absent'}" for at, each in enumerate(self.inputs)),
+            *(f"expected {at}: {each}" for at, each in enumerate(self.outputs) if each.values),
+        ]
+
+
+def shown(values: Array) -> str:
+    """The first values, flat."""
+    first = values.ravel()[:_MOST_SHOWN].tolist()
+    listed = ", ".join(f"{x:.6g}" if isinstance(x, float) else repr(x) for x in first)
+    return f"[{listed}{', ...' * (values.size > _MOST_SHOWN)}]"
+
+
+def _options(case: Case, name: str) -> dict[str, Any]:
+    operator = case.find(name)[1]
+    if not operator.custom_options:
+        return dict(operator.options)
+    from flatbuffers import flexbuffers
+
+    try:
+        return dict(flexbuffers.Loads(operator.custom_options))
+    except Exception:  # Not a FlexBuffer map; the parser checks nothing, so it can raise anything.
+        return {"custom_options": np.frombuffer(operator.custom_options, np.uint8).tolist()}

@@ -1,0 +1,69 @@
+"""Put an operator's cases to the subjects, and shrink each subject's first failure."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from lucilite.interpreter.conformance.case import Case
+from lucilite.interpreter.conformance.catalog import Recipe
+from lucilite.interpreter.conformance.description import Description
+from lucilite.interpreter.conformance.export import Exporter
+from lucilite.interpreter.conformance.report import Counterexample, Outcome
+from lucilite.interpreter.conformance.shrinking import Shrinker
+from lucilite.interpreter.conformance.subjects import Subject
+from lucilite.interpreter.conformance.trial import Finding, Trial
+from lucilite.interpreter.validation.oracle import Oracle
+from lucilite.kernels.base import Arithmetic
+
+
+@dataclass(frozen=True)
+class Examiner:
+    subjects: Sequence[Subject]
+    oracle: Oracle
+    arithmetic: Arithmetic
+    exporter: Exporter | None
+
+    def outcomes(self, recipes: Sequence[Recipe]) -> Iterator[Outcome]:
+        have_failed: set[str] = set()
+        for recipe in recipes:
+            trial = Trial(recipe, recipe.make()[0], self.oracle, self.arithmetic)
+            if self.exporter:
+                self.exporter.add(trial, recipe.name)
+            for subject in self.subjects:
+                finding = trial.examine(subject)
+                outcome = _outcome(trial, subject, finding)
+                if finding.verdict == "failed" and subject.name not in have_failed:
+                    have_failed.add(subject.name)
+                    outcome = replace(outcome, shrunk=self._shrunk(trial, subject, finding))
+                yield outcome
+
+    def _shrunk(self, trial: Trial, subject: Subject, finding: Finding) -> Counterexample:
+        smallest = trial, finding
+
+        def fails_alike(case: Case) -> bool:
+            nonlocal smallest
+            smaller = replace(trial, case=case)
+            found = smaller.examine(subject)
+            is_alike = found.verdict == "failed" and bool(found.actual) == bool(finding.actual)
+            if is_alike:
+                smallest = smaller, found
+            return is_alike
+
+        Shrinker(trial.recipe, fails_alike).shrink()
+        last, found = smallest
+        if self.exporter:
+            self.exporter.add(last, f"{trial.recipe.operator}/shrunk/{subject.name}")
+        description = Description.of(last.case, trial.recipe.operator, last.expected)
+        return Counterexample(description, found.reason, found.actual[0] if found.actual else [])
+
+
+def _outcome(trial: Trial, subject: Subject, finding: Finding) -> Outcome:
+    recipe = trial.recipe
+    return Outcome(
+        recipe.operator,
+        recipe.name,
+        str(trial.case.type_given_to(recipe.operator) or ""),
+        subject.name,
+        finding.verdict,
+        trial.judge.name if trial.judge else "",
+        finding.reason,
+    )

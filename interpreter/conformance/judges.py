@@ -1,0 +1,134 @@
+"""Who says what is right where LiteRT's reference cannot run a case as it stands."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from lucilite.interpreter.api import Interpreter
+from lucilite.interpreter.conformance.case import Case, Results
+from lucilite.interpreter.validation.oracle import MICRO, OPTIMIZED, REFERENCE, RUNTIMES, Oracle
+from lucilite.kernels.narrow_floats import narrow, widen
+from lucilite.kernels.registry import builtin_kernels
+from lucilite.kernels.type_groups import FLOAT32, STRING
+from lucilite.models.element_type import Array, ElementType
+from lucilite.models.graph import Tensor
+from lucilite.models.writer import serialize_model
+
+
+@dataclass(frozen=True)
+class OtherRuntime:
+    runtime: str
+
+    @property
+    def name(self) -> str:
+        return RUNTIMES[self.runtime]
+
+    def results(self, case: Case, oracle: Oracle) -> Results:
+        if self.runtime == MICRO:  # It infers no shapes, so the file has to state ours.
+            ours = Interpreter(case.model, backend="reference", kernels=builtin_kernels())
+            case = case.with_output_shapes(ours.run(*case.inputs))
+        return oracle.run_calls(serialize_model(case.model), case.calls, self.runtime)
+
+
+BY_REFERENCE, BY_OPTIMIZED, BY_MICRO = map(OtherRuntime, (REFERENCE, OPTIMIZED, MICRO))
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A plain function from the model's inputs to its one output."""
+
+    name: ClassVar[str] = "the definition"
+    function: Callable[..., Any]
+
+    def results(self, case: Case, oracle: Oracle) -> Results:
+        return [[np.asarray(self.function(*inputs))] for inputs in case.calls]
+
+
+@dataclass(frozen=True)
+class Equivalent:
+    """The reference on another case, whose outputs `finish` turns into those of this one."""
+
+    name: ClassVar[str] = "LiteRT's reference, on an equivalent model"
+    other: Case
+    finish: Callable[[list[Array]], list[Array]] = list
+
+    def results(self, case: Case, oracle: Oracle) -> Results:
+        return list(map(self.finish, BY_REFERENCE.results(self.other, oracle)))
+
+
+@dataclass(frozen=True)
+class Widened:
+    """The reference on the same numbers in a wider type, with its results rounded or wrapped."""
+
+    name: ClassVar[str] = "LiteRT's reference, in a wider type"
+    source: ElementType
+    wide: ElementType
+
+    def results(self, case: Case, oracle: Oracle) -> Results:
+        def convert(x: Array) -> Array:
+            return np.asarray(widen(x, self.source), self.wide.dtype)
+
+        stand_in = _retyped(case, self.source, self.wide, convert)
+        results = BY_REFERENCE.results(stand_in, oracle)
+        return _converted(results, case, self.source, lambda x: np.asarray(narrow(x, self.source)))
+
+
+@dataclass(frozen=True)
+class Numbered:
+    """For operators that only move elements: the reference moves their numbers in a list."""
+
+    name: ClassVar[str] = "LiteRT's reference, moving float32 stand-ins"
+    source: ElementType
+
+    def results(self, case: Case, oracle: Oracle) -> Results:
+        # Number 0 is what the operator fills with: a zero, or the zero point.
+        listed = [np.full(1, b"" if self.source is STRING else 0, self.source.dtype)]
+        for tensor in case.graph.tensors:
+            if tensor.type is self.source and tensor.quantization:
+                listed[0][0] = tensor.quantization.zero_points[0]
+
+        def number(x: Array) -> Array:
+            first = sum(map(len, listed))
+            listed.append(x.ravel())
+            return np.arange(first, first + x.size, dtype=np.float32).reshape(x.shape)
+
+        results = BY_REFERENCE.results(_retyped(case, self.source, FLOAT32, number), oracle)
+        elements = np.concatenate(listed)
+        return _converted(
+            results, case, self.source, lambda x: elements[x.astype(int).ravel()].reshape(x.shape)
+        )
+
+
+def _retyped(
+    case: Case, source: ElementType, target: ElementType, convert: Callable[[Array], Array]
+) -> Case:
+    """The case with every tensor of one type in another, and without its quantization."""
+
+    def retype(tensor: Tensor) -> Tensor:
+        if tensor.type is not source:
+            return tensor
+        data = None if tensor.data is None else convert(tensor.data)
+        return replace(tensor, type=target, data=data, quantization=None)
+
+    graphs = (replace(g, tensors=tuple(map(retype, g.tensors))) for g in case.model.subgraphs)
+    types = [case.graph.tensors[index].type for index in case.graph.inputs]
+    first, *later = (_convert_those_of(source, types, call, convert) for call in case.calls)
+    return Case(replace(case.model, subgraphs=tuple(graphs)), first, later)
+
+
+def _converted(
+    results: Results, case: Case, source: ElementType, convert: Callable[[Array], Array]
+) -> Results:
+    types = [case.graph.tensors[index].type for index in case.graph.outputs]
+    return [_convert_those_of(source, types, outputs, convert) for outputs in results]
+
+
+def _convert_those_of(
+    source: ElementType,
+    types: Sequence[ElementType],
+    arrays: Sequence[Array],
+    convert: Callable[[Array], Array],
+) -> list[Array]:
+    return [convert(x) if each is source else x for each, x in zip(types, arrays, strict=True)]

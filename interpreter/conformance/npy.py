@@ -1,0 +1,29 @@
+"""Tensors of every type as .npy files that need no pickle."""
+
+import io
+
+import numpy as np
+
+from lucilite.models.element_type import Array, ElementType
+
+
+def to_npy(values: Array) -> bytes:
+    """Strings get a fixed width. The floats that NumPy lacks are stored as their bits."""
+    if values.dtype.hasobject:
+        values = values.astype(bytes)
+    elif _is_beyond_numpy(values.dtype):
+        values = values.view(f"u{values.itemsize}")
+    stream = io.BytesIO()
+    np.save(stream, values.copy(order="C"), allow_pickle=False)
+    return stream.getvalue()
+
+
+def from_npy(content: bytes, element_type: ElementType) -> Array:
+    values: Array = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
+    held = element_type.dtype
+    are_bits = _is_beyond_numpy(held) and values.itemsize == held.itemsize
+    return values.view(held) if are_bits else values
+
+
+def _is_beyond_numpy(dtype: np.dtype[np.generic]) -> bool:
+    return dtype.name.startswith(("bfloat", "float8"))

@@ -1,0 +1,100 @@
+"""The inputs and outputs that a case's operator is described with."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from lucilite.models.builder import (
+    ModelBuilder,
+    QuantizationLike,
+    TensorHandle,
+    TypeLike,
+    as_quantization,
+)
+from lucilite.models.element_type import Array, ElementType
+from lucilite.models.graph import BlockQuantization, SparseLevel, Sparsity, Tensor
+
+
+@dataclass
+class Fed:
+    """An input that arrives at run time."""
+
+    values: Array
+    quantization: Any = None
+    dtype: TypeLike | None = None  # For types that NumPy lacks, such as "int4".
+    later: Sequence[Array] = field(default=(), kw_only=True)  # The values of later calls.
+
+    @property
+    def type(self) -> ElementType:
+        return ElementType.of(self.values.dtype if self.dtype is None else self.dtype)
+
+    def add_to(self, builder: ModelBuilder) -> TensorHandle:
+        return builder.input(self.values.shape, self.type, self.quantization)
+
+
+class Constant(Fed):
+    """An input that is stored in the model. Plain arrays and lists are taken as such too."""
+
+    def add_to(self, builder: ModelBuilder) -> TensorHandle:
+        return builder.constant(self.values, self.type, self.quantization)
+
+
+@dataclass
+class Blockwise(Constant):
+    """A constant with a scale for each block of its last axis."""
+
+    scales: Array = field(kw_only=True)
+
+    def add_to(self, builder: ModelBuilder) -> TensorHandle:
+        size = self.values.shape[-1] // self.scales.shape[-1]
+        blocks = BlockQuantization(builder.constant(self.scales).index, None, size)
+        shape = self.values.shape
+        return builder.add_tensor(
+            Tensor("", self.type, shape, self.values, block_quantization=blocks)
+        )
+
+
+@dataclass
+class Sparse(Constant):
+    """A matrix whose rows are cut into blocks, of which only those in `kept` are stored."""
+
+    kept: Array = field(kw_only=True)
+
+    def add_to(self, builder: ModelBuilder) -> TensorHandle:
+        rows, blocks = self.kept.shape
+        stored = self.values.reshape(rows, blocks, -1)[self.kept]
+        segments = np.cumsum([0, *self.kept.sum(1)], dtype=np.int32)
+        columns = SparseLevel(segments=segments, indices=self.kept.nonzero()[1].astype(np.int32))
+        levels = SparseLevel(rows), columns, SparseLevel(stored.shape[1])
+        is_blocked = stored.shape[1] > 1
+        sparsity = (
+            Sparsity((0, 1, 2), (1,), levels) if is_blocked else Sparsity((0, 1), (), levels[:2])
+        )
+        quantization, shape = as_quantization(self.quantization), self.values.shape
+        return builder.add_tensor(
+            Tensor("", self.type, shape, stored.ravel(), quantization, sparsity=sparsity)
+        )
+
+
+@dataclass
+class State:
+    """A variable tensor, which the operator updates from call to call."""
+
+    shape: tuple[int, ...]
+    dtype: TypeLike = "float32"
+    quantization: QuantizationLike = None
+
+    def add_to(self, builder: ModelBuilder) -> TensorHandle:
+        element_type, quantization = ElementType.of(self.dtype), as_quantization(self.quantization)
+        return builder.add_tensor(
+            Tensor("", element_type, self.shape, None, quantization, is_variable=True)
+        )
+
+
+@dataclass
+class Output:
+    dtype: TypeLike | None = None  # None: the first input's type and, unless given, quantization.
+    quantization: Any = None
+    shape: Sequence[int] | None = None

@@ -1,0 +1,115 @@
+"""What a run of `conform` found."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from lucilite.interpreter.conformance.description import Description, shown
+from lucilite.models.element_type import Array
+
+REPORT_VERSION = 1
+
+# "unjudged" is a case for which the oracle gave no result.
+Verdict = Literal["passed", "failed", "skipped", "unjudged"]
+VERDICTS: tuple[Verdict, ...] = ("passed", "failed", "skipped", "unjudged")
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    """A small case that fails."""
+
+    description: Description
+    reason: str
+    actual: Sequence[Array]  # The outputs of the first call, if there were any.
+
+    def as_dict(self) -> dict[str, Any]:
+        described = self.description
+        values = {
+            "inputs": [each and list(each.values) for each in described.inputs],
+            "expected": [list(each.values) for each in described.outputs],
+            "actual": list(self.actual),
+        }
+        return {**described.as_dict(), "reason": self.reason, "values": values}
+
+    def lines(self) -> list[str]:
+        actual = (f"actual {at}: {list(x.shape)} = {shown(x)}" for at, x in enumerate(self.actual))
+        return [*self.description.lines(), *actual, self.reason]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How one subject did on one case."""
+
+    operator: str
+    case: str
+    type: str
+    subject: str
+    verdict: Verdict
+    judge: str
+    reason: str = ""
+    shrunk: Counterexample | None = None  # For a subject's first failure on each operator.
+
+    def as_dict(self) -> dict[str, Any]:
+        return {**vars(self), "shrunk": self.shrunk and self.shrunk.as_dict()}
+
+    def __str__(self) -> str:
+        lines = [f"{self.case} on {self.subject}: {self.reason}"]
+        if self.shrunk:
+            lines += ["  It shrinks to:", *(f"    {line}" for line in self.shrunk.lines())]
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class Report:
+    outcomes: Sequence[Outcome]
+    seed: int
+    arithmetic: str
+
+    @property
+    def failures(self) -> list[Outcome]:
+        return self.having("failed")
+
+    @property
+    def unchecked(self) -> list[str]:
+        """The operators of which every valid case was skipped."""
+        checked = {x.operator for x in self.outcomes if x.verdict != "skipped" and x.judge}
+        return sorted({each.operator for each in self.outcomes} - checked)
+
+    @property
+    def status(self) -> int:
+        """As the command's: 0 agrees, 1 differs, 2 could not be checked in full."""
+        return 1 if self.failures else 2 if self.having("unjudged") or self.unchecked else 0
+
+    def having(self, verdict: Verdict) -> list[Outcome]:
+        return [each for each in self.outcomes if each.verdict == verdict]
+
+    def counts(self) -> dict[tuple[str, str], Counter[Verdict]]:
+        """The verdicts for each operator and subject."""
+        counts: dict[tuple[str, str], Counter[Verdict]] = {}
+        for each in self.outcomes:
+            counts.setdefault((each.operator, each.subject), Counter())[each.verdict] += 1
+        return counts
+
+    def as_dict(self) -> dict[str, Any]:
+        operators = [
+            {"operator": operator, "subject": subject, **{v: counted[v] for v in VERDICTS}}
+            for (operator, subject), counted in self.counts().items()
+        ]
+        return {
+            "version": REPORT_VERSION,
+            "status": self.status,
+            "seed": self.seed,
+            "arithmetic": self.arithmetic,
+            "operators": operators,
+            **{verdict: [x.as_dict() for x in self.having(verdict)] for verdict in VERDICTS[1:]},
+        }
+
+    def __str__(self) -> str:
+        """The shrunk failures, what could not be checked, and the totals."""
+        lines = [f"{each}\n" for each in self.failures if each.shrunk]
+        lines += [f"not judged: {each}" for each in self.having("unjudged")]
+        lines += [f"not checked: every valid case of {each} was skipped" for each in self.unchecked]
+        totals = Counter(each.verdict for each in self.outcomes)
+        counted = ", ".join(f"{totals[each]} {each}" for each in VERDICTS if totals[each])
+        return "\n".join([*lines, f"{counted} (seed {self.seed})"])

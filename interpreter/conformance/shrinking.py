@@ -1,0 +1,48 @@
+"""Find a small case that fails as a given one does."""
+
+from collections.abc import Callable
+
+from lucilite.interpreter.conformance.case import Case
+from lucilite.interpreter.conformance.catalog import Recipe
+from lucilite.interpreter.conformance.draw import ChoiceKey
+
+_MOST_TRIALS = 400
+# A fault that shows in few values can vanish with a new shape, and be back with other values.
+_VARIATIONS = 3
+
+
+class Shrinker:
+    """Makes the generator's choices simpler one by one, so every candidate is a valid case."""
+
+    def __init__(self, recipe: Recipe, fails: Callable[[Case], bool]) -> None:
+        self._recipe, self._fails = recipe, fails
+        self._case, self._choices = recipe.make()
+        self._variation = 0
+        self._trials_left = _MOST_TRIALS
+
+    def shrink(self) -> None:
+        """The last case of which `fails` held is the smallest that was found."""
+        before = None
+        while self._case is not before:
+            before = self._case
+            for key in list(self._choices):
+                self._lower(key)
+
+    def _lower(self, key: ChoiceKey) -> None:
+        """Try the simplest option, and then bisect between what passes and what fails."""
+        passes, candidate = -1, 0
+        while passes < candidate < self._choices.get(key, 0):
+            if not self._adopt(key, candidate):
+                passes = candidate
+            candidate = (passes + self._choices.get(key, 0) + 1) // 2
+
+    def _adopt(self, key: ChoiceKey, option: int) -> bool:
+        for variation in range(self._variation, self._variation + _VARIATIONS):
+            case, choices = self._recipe.make({**self._choices, key: option}, variation)
+            if case.size > self._case.size or not self._trials_left:
+                return False
+            self._trials_left -= 1
+            if self._fails(case):
+                self._case, self._choices, self._variation = case, choices, variation
+                return True
+        return False

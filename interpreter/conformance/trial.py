@@ -1,0 +1,107 @@
+"""One case: what the judge says of it, and how a subject does on it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from lucilite.interpreter.conformance.case import Case, Judge, Results
+from lucilite.interpreter.conformance.catalog import Recipe
+from lucilite.interpreter.conformance.judges import BY_MICRO, BY_REFERENCE
+from lucilite.interpreter.conformance.report import Verdict
+from lucilite.interpreter.conformance.subjects import (
+    BackendSubject,
+    BrokeError,
+    RefusedError,
+    Subject,
+)
+from lucilite.interpreter.validation.matching import OPERATOR_TOLERANCE, difference
+from lucilite.interpreter.validation.oracle import (
+    Oracle,
+    OracleError,
+    OracleMissingError,
+    OracleRefusedError,
+)
+from lucilite.kernels.base import Arithmetic
+from lucilite.kernels.registry import builtin_kernels
+
+
+class Finding(NamedTuple):
+    verdict: Verdict
+    reason: str = ""
+    actual: Results | None = None
+
+
+@dataclass
+class Trial:
+    recipe: Recipe
+    case: Case
+    oracle: Oracle
+    arithmetic: Arithmetic
+
+    @property
+    def judge(self) -> Judge | None:
+        """None for a case that must be refused."""
+        if self.recipe.must_be_refused:
+            return None
+        return BY_MICRO if self.arithmetic == "micro" else self.case.judge or BY_REFERENCE
+
+    @property
+    def is_beyond_litert(self) -> bool:
+        return self.case.judge is not None and self.arithmetic == "litert"
+
+    @property
+    def expected(self) -> Results | None:
+        return self._judgement if isinstance(self._judgement, list) else None
+
+    def examine(self, subject: Subject) -> Finding:
+        operator = self.recipe.operator
+        element_type = self.case.type_given_to(operator)
+        if element_type and not subject.declares(operator, element_type):
+            return Finding("skipped", f"the kernel does not declare {element_type}")
+        if isinstance(self._judgement, Finding):
+            return self._judgement
+        try:
+            actual = subject.run(self.case, operator, self.expected)
+        except (BrokeError, RefusedError) as error:
+            return self._without_results(subject, error)
+        if self.expected is None:
+            return Finding("failed", f"it ran, but must refuse: {self._why_refused()}", actual)
+        is_exact = self.recipe.is_exact and subject.is_ours(operator)
+        return _compared(actual, self.expected, 0 if is_exact else OPERATOR_TOLERANCE)
+
+    @cached_property
+    def _judgement(self) -> Results | Finding | None:
+        try:
+            return self.judge.results(self.case, self.oracle) if self.judge else None
+        except OracleError as error:
+            # TFLite Micro is optional, and takes only some of the ranks and options.
+            is_excused = isinstance(error, OracleMissingError | OracleRefusedError)
+            verdict: Verdict = "skipped" if is_excused and self.judge is BY_MICRO else "unjudged"
+            return Finding(verdict, str(error))
+
+    def _without_results(self, subject: Subject, error: Exception) -> Finding:
+        is_refusal = isinstance(error, RefusedError)
+        if is_refusal and self.recipe.must_be_refused:
+            return Finding("passed")
+        if self.is_beyond_litert and not subject.is_ours(self.recipe.operator):
+            return Finding("skipped", f"LiteRT's reference does not run it either: {error}")
+        return Finding("failed", f"it refused a valid case: {error}" if is_refusal else str(error))
+
+    def _why_refused(self) -> str:
+        try:
+            BackendSubject("reference", builtin_kernels()).run(
+                self.case, self.recipe.operator, None
+            )
+        except RefusedError as error:
+            return str(error)
+        return self.recipe.topic
+
+
+def _compared(actual: Results, expected: Results, tolerance: float) -> Finding:
+    for call, outputs in enumerate(zip(actual, expected, strict=False)):
+        for position, (ours, theirs) in enumerate(zip(*outputs, strict=True)):
+            found = difference(ours, theirs, tolerance)
+            if not found.matches:
+                where = f"output {position}" + (f" of call {call}" if call else "")
+                return Finding("failed", f"{where}: {found}", actual)
+    return Finding("passed")

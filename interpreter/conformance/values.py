@@ -1,0 +1,60 @@
+"""Values and quantization for a tensor of any type."""
+
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from lucilite.interpreter.conformance.operands import Fed, Output
+from lucilite.kernels.narrow_floats import NARROW_FLOATS, narrow
+from lucilite.kernels.type_groups import BOOL, INT16, QUANTIZED, STRING
+from lucilite.models.builder import TypeLike
+from lucilite.models.element_type import Array, ElementType
+
+SPECIAL_FLOATS = np.array([np.inf, -np.inf, np.nan, 0, 1, -2], np.float32)
+
+
+def every_value(dtype: TypeLike) -> Array:
+    element_type = ElementType.of(dtype)
+    low, high = element_type.limits
+    return np.arange(low, high + 1).astype(element_type.dtype)
+
+
+def random_values(rng: Generator, shape: Any, dtype: TypeLike) -> Array:
+    """Integers over their whole range, floats of a few units, and strings of a few bytes."""
+    element_type = ElementType.of(dtype)
+    held = element_type.dtype
+    if element_type is BOOL:
+        return np.asarray(rng.random(shape) < 0.5)
+    if element_type is STRING:
+        lengths = np.asarray(rng.integers(0, 5, shape))
+        # NumPy drops the zeros at the end of a string, so none ends in one.
+        words = [rng.bytes(length) + b"." for length in lengths.flat]
+        return np.array(words, object).reshape(lengths.shape)
+    if held.kind in "iu" and element_type not in NARROW_FLOATS:
+        return np.asarray(rng.integers(*element_type.limits, shape, held, endpoint=True))
+    real = np.asarray(rng.normal(0, 3, shape))
+    if element_type in NARROW_FLOATS:
+        return np.asarray(narrow(real.astype(np.float32), element_type))
+    return np.asarray(real + 1j * rng.normal(0, 3, shape) if held.kind == "c" else real, held)
+
+
+def random_quantization(rng: Generator, dtype: TypeLike, scale: float | None = None) -> Any:
+    """A scale near the given one and a zero point, for the three quantized types; else None."""
+    element_type = ElementType.of(dtype)
+    if element_type not in QUANTIZED:
+        return None
+    if element_type is INT16:
+        return (scale or 2e-4) * rng.uniform(0.5, 2), 0
+    return (scale or 0.05) * rng.uniform(0.5, 2), int(rng.integers(*element_type.limits))
+
+
+def random_input(
+    rng: Generator, shape: Any, dtype: TypeLike, scale: float | None = None, kind: type[Fed] = Fed
+) -> Fed:
+    quantization = random_quantization(rng, dtype, scale)
+    return kind(random_values(rng, shape, dtype), quantization, str(ElementType.of(dtype)))
+
+
+def random_output(rng: Generator, dtype: TypeLike, scale: float | None = None) -> Output:
+    return Output(dtype, random_quantization(rng, dtype, scale))
