@@ -91,15 +91,15 @@ class Interpreter:
 
     def run(self, /, *inputs: ArrayLike, **named_inputs: ArrayLike) -> list[Array]:
         """The outputs for these inputs, whatever their shapes. Threads may call this at once."""
-        runtime = self._runtime
+        runtime, main = self._runtime, self._main
         arrays = ordered_inputs(runtime.model, inputs, named_inputs)
-        if runtime.has_state:
+        if runtime.has_state:  # Calls take turns, so they can share the tensors of `invoke`.
             with runtime.turn.current:
-                outputs = runtime.call(0, arrays)
-        else:
-            outputs = runtime.call(0, arrays)
-        for position, index in enumerate(self._main.graph.outputs):
-            if index in self._main.input_shapes:  # Passed through, so still the caller's array.
+                main.call(dict(zip(main.graph.inputs, arrays, strict=True)))
+                return [main.array(index).copy() for index in main.graph.outputs]
+        outputs = runtime.call(0, arrays)
+        for position, index in enumerate(main.graph.outputs):
+            if index in main.input_shapes:  # Passed through, so still the caller's array.
                 outputs[position] = outputs[position].copy()
         return outputs
 

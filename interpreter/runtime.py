@@ -13,6 +13,7 @@ from lucilite.interpreter.schedule import Schedule
 from lucilite.interpreter.settings import Settings
 from lucilite.kernels.deadline import check_time, time_limit
 from lucilite.kernels.errors import KernelError
+from lucilite.kernels.operand import Operand
 from lucilite.kernels.operators.control_flow import ControlFlow
 from lucilite.kernels.registry import (
     Kernels,
@@ -79,6 +80,10 @@ class Runtime:
         with time_limit(self.limits.timeout):
             check_time()
             return self.executors[subgraph].call(inputs)
+
+    def variable(self, operand: Operand) -> Array:
+        held = (executor.variables for executor in list(self.executors.values()))
+        return next(variables[operand] for variables in held if operand in variables)
 
     def variables(self) -> dict[tuple[int, int], Array]:
         """The variable tensors that exist so far, by subgraph and tensor index."""

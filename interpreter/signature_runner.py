@@ -39,11 +39,7 @@ class SignatureRunner:
             for name, index in signature.inputs.items()
         }
         with interpreter._runtime.turn.current:
-            for index, array in arrays.items():
-                workspace.resize(index, array.shape)
-            workspace.allocate()
-            workspace.fill(arrays)
-            workspace.invoke()
+            workspace.call(arrays)
             return {
                 name: interpreter.get_tensor(index, signature.subgraph)
                 for name, index in sorted(signature.outputs.items())

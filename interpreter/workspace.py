@@ -46,8 +46,7 @@ class Workspace:
         with time_limit(timeout):
             self._runtime.check(self._executor.schedule.index)
             frame = self._executor.new_frame(tuple(self.input_shapes[i] for i in self.graph.inputs))
-        if self.plans:  # As in LiteRT, new shapes start from a blank state.
-            self._executor.reset_variables()
+        self._executor.reset_variables()  # As in LiteRT, new shapes start from a blank state.
         self._frame, self.plans, self.values = frame, [frame.plan], dict(frame.exports)
         self.single_call = None if frame.plan.deferred or timeout else frame.run
         for index, array in frame.imports.items():
@@ -67,6 +66,14 @@ class Workspace:
         with time_limit(self._runtime.limits.timeout):
             outcome = self._executor.run(self._frame)
         self.values, self.plans = outcome.values | self._frame.imports, outcome.plans
+
+    def call(self, inputs: Mapping[int, Array]) -> None:
+        """Resize to these inputs, allocate if need be, set them and invoke."""
+        for index, array in inputs.items():
+            self.resize(index, array.shape)
+        self.allocate()
+        self.fill(inputs)
+        self.invoke()
 
     def tensor(self, index: int) -> Tensor:
         count = len(self.graph.tensors)

@@ -33,6 +33,9 @@ class Context(Protocol):
     def call(self, subgraph: int, inputs: Sequence[Array]) -> list[Array]:
         """Run another subgraph of the model."""
 
+    def variable(self, operand: Operand) -> Array:
+        """The memory of a variable tensor."""
+
 
 class Kernel:
     """The meaning of an operator. An instance serves one operator at one set of input shapes.

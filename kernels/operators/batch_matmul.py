@@ -32,7 +32,10 @@ class BatchMatMul(WeightedKernel):
     options: BatchMatMulOptions
 
     weight_types: ClassVar = {FLOAT32: (FLOAT32, INT8), INT8: (INT8,), INT16: (INT16, INT8)}
-    differences = ("Ranks above 5 are accepted.",)
+    differences = (
+        "Ranks above 5 are accepted.",
+        "Dynamic range works with several batch axes, where LiteRT mixes up the rows' scales.",
+    )
 
     def output_types(self) -> list[ElementType]:
         types = super().output_types()

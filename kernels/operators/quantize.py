@@ -89,9 +89,19 @@ class Dequantize(ElementwiseKernel):
         return x.shape
 
     def execute(self, x: Array) -> Any:
+        if self._has_seeded_state():
+            return self.context.variable(self.output)
         if self.source in NARROW_FLOATS:
             return widen(x, self.source)
         return centred(x, self.zero_points).astype(np.float32) * self.scales
+
+    def _has_seeded_state(self) -> bool:
+        """A constant is written only once. That shows in float16 LSTMs, whose states start so."""
+        if not self.output.is_variable or self.inputs[0] is None or self.inputs[0].value is None:
+            return False
+        has_seeded = self.place in self.context.resources
+        self.context.resources[self.place] = True
+        return has_seeded
 
 
 def _spread(per_block: Array, x: Operand) -> Array:

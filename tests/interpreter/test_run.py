@@ -43,6 +43,13 @@ def test_run_shares_state_with_invoke():
     assert called(interpreter, np.float32([3])) + interpreter.run([4]) == [5, 9]
 
 
+def test_new_shapes_blank_the_variable_tensors_as_a_resize_does():
+    interpreter = Interpreter(samples.with_variable_tensor())
+    interpreter.allocate_tensors()
+    interpreter.set_tensor(1, X)
+    assert [interpreter.run(X.repeat(batch, 0))[0][0, 0] for batch in (1, 1, 2)] == [2, 2, 1]
+
+
 def test_an_input_that_is_an_output_is_copied():
     given = np.array(2, np.float32)
     number, texts = Interpreter(samples.passthrough()).run(given, ["é", "b", ""])

@@ -3,7 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from lucilite import ModelBuilder, OperatorError, run_op
+from lucilite import Interpreter, ModelBuilder, OperatorError, run_op, serialize_model
+from lucilite.models import ElementType, Tensor
 from lucilite.models.graph import BlockQuantization
 from tests.support.cases import (
     Case,
@@ -16,6 +17,8 @@ from tests.support.cases import (
     random_values,
 )
 from tests.support.elementwise import SPECIAL, check_plain, every_value
+from tests.support.matching import assert_matches
+from tests.support.oracle import litert
 
 QUANTIZED = ["int8", "uint8", "int16"]
 
@@ -158,3 +161,15 @@ def test_fake_quant_with_a_narrow_range():
 def test_fake_quant_needs_a_range():
     with pytest.raises(OperatorError, match="they must be finite and rising"):
         run_op("FAKE_QUANT", SPECIAL, min=1, max=1, num_bits=8)
+
+
+def test_a_constant_that_is_dequantized_into_a_state_is_written_once(rng, backend):
+    """TensorFlow's converter starts the states of a float16 LSTM so."""
+    builder = ModelBuilder()
+    state = builder.add_tensor(Tensor("state", ElementType.FLOAT32, (1, 3), is_variable=True))
+    builder.add_operator("DEQUANTIZE", [np.float16([[0, 1, 2]])], [state])
+    weights = [random_values(rng, shape, "float32") for shape in ((3, 2), (3, 3), (3,))]
+    model = builder.build(builder.op("RNN", builder.input([1, 2]), *weights, state))
+    x, interpreter = np.float32([[1, 2]]), Interpreter(model, backend=backend)
+    for (expected,) in litert.run_calls(serialize_model(model), [[x]] * 3):
+        assert_matches(interpreter.run(x)[0], expected)
