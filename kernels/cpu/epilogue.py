@@ -1,8 +1,10 @@
 """Apply a formula to vectors of results, and store them: the last part of most routines."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -67,6 +69,16 @@ class Epilogue:
         """A rough cost of one vector."""
         return len(self.steps) / 2
 
+    @cached_property
+    def shared_steps(self) -> set[int]:
+        """Those whose values are the same all along every axis of the grid but the last."""
+        shared: set[int] = set()
+        for index, step in enumerate(self.steps):
+            moves = step.operation == "read" and any(self.strides[1 + int(step.number)][:-1])
+            if not moves and step.operation != "result" and shared.issuperset(step.arguments):
+                shared.add(index)
+        return shared
+
     def without_saturation(self) -> tuple[Sequence[Step], Saturation | None]:
         """The steps to compute vector by vector, and what is left to do after those."""
         *earlier, last = self.steps
@@ -98,6 +110,7 @@ class Site:
         self._target = target
         self._pointers = pointers
         self._evaluate = operations.Evaluator(target, epilogue.steps)
+        self._shared: dict[tuple[int, int, int], Value] = {}  # By step, column and lanes.
         self._steps, self._saturation = epilogue.without_saturation()
 
     def store(self, result: Value, count: int, *offset: int) -> None:
@@ -144,13 +157,17 @@ class Site:
         parked, size = f.stack_slot(vector, len(lines) * count), vector.lanes * vector.bits // 8
         for index, values in enumerate(values for line in lines for values in line):
             (parked + index * size).store(values)
+        for result in results_of(lines[0]):
+            self._compute(result, only_shared=True)
         with f.tiles(len(lines), together) as first:
             read = parked + first * (count * size)
             loaded = [(read + index * size).load(vector) for index in range(together * count)]
             strides = (each[0] * pitch for each in self._epilogue.strides)
             moved = [x + first * stride for x, stride in zip(self._pointers, strides, strict=True)]
             some = [loaded[start : start + count] for start in range(0, len(loaded), count)]
-            store_some(Site(self._epilogue, self._target, moved), some)
+            line = copy(self)
+            line._pointers = moved
+            store_some(line, some)
 
     def _saturated(self, parts: Sequence[Value], saturation: Saturation) -> Value:
         dtype, low, high = saturation
@@ -173,12 +190,21 @@ class Site:
             (self._pointers[0] + at).store(values.part(first, count))
 
     def _finished(self, result: Result) -> Value:
-        values: list[Value] = []
-        for step in self._steps:
-            values.append(self._value(step, values, result))
-        return values[-1]
+        return self._compute(result)[len(self._steps) - 1]
 
-    def _value(self, step: Step, values: Sequence[Value], result: Result) -> Value:
+    def _compute(self, result: Result, only_shared: bool = False) -> dict[int, Value]:
+        values: dict[int, Value] = {}
+        for index, step in enumerate(self._steps):
+            key = index, result.offset[-1], result.values.type.lanes
+            if index in self._epilogue.shared_steps:
+                if key not in self._shared:
+                    self._shared[key] = self._value(step, values, result)
+                values[index] = self._shared[key]
+            elif not only_shared:
+                values[index] = self._value(step, values, result)
+        return values
+
+    def _value(self, step: Step, values: Mapping[int, Value], result: Result) -> Value:
         lanes = result.values.type.lanes
         wanted = operations.register_type(step.dtype, lanes)
         if step.operation == "result":

@@ -135,6 +135,10 @@ class Value:
         """Some definite value where LLVM would leave the result undefined."""
         return self.function.emit(self.type, f"freeze {self}")
 
+    def opaque(self) -> "Value":
+        """The same vector, but LLVM cannot see what it is, and so cannot rearrange its uses."""
+        return self.viewed_as("float").intrinsic("arithmetic.fence").viewed_as(self.type.element)
+
     def load(self, value_type: Type) -> "Value":
         return self.function.emit(value_type, f"load {value_type}, {self}, align 1")
 

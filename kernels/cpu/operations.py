@@ -1,7 +1,7 @@
 """The vector code for each step that a formula may hold."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from lucilite.kernels.cpu import transcendental, vectors
@@ -63,6 +63,7 @@ _FOR_INTEGERS: dict[str, Operation] = _FOR_NUMBERS | {
     "absolute": lambda x: x.at_least(-x),
     "left_shift": _shift_left,
     "right_shift": _shift_right,
+    "odd_lanes": vectors.odd_lanes,
     "bounded_right_shift": operator.rshift,
     "bit_length": _bit_length,
     **_BITWISE,
@@ -111,7 +112,7 @@ class Evaluator:
     target: Target
     steps: Sequence[Step]
 
-    def __call__(self, step: Step, values: Sequence[Value]) -> Value:
+    def __call__(self, step: Step, values: Sequence[Value] | Mapping[int, Value]) -> Value:
         name, arguments = step.operation, [values[index] for index in step.arguments]
         x, dtype = arguments[0], self.steps[step.arguments[0]].dtype
         if name == "cast":
@@ -127,7 +128,7 @@ class Evaluator:
         if name == "double_rounding":
             return vectors.double_rounding(self.target, *arguments)
         if name == "high_product":
-            return vectors.high_product(self.target, x, arguments[1], int(step.number))
+            return vectors.high_product(self.target, *arguments, addend=int(step.number))
         return _BY_ARGUMENT_TYPE[dtype][name](*arguments)
 
     def _extreme(self, step: Step, a: Value, b: Value) -> Value:

@@ -113,14 +113,20 @@ def _expanded(target: Target, term: Term) -> Term:
     half = 1 << bits >> 1
     if target.family != "arm" and _size(x) < 2**29 and bits.max() < 30:
         # With the product in units of 2**30, the first rounding is an offset of one.
-        high = _quadrupled(x).then("high_product", mantissa)
+        high = _high_product(_quadrupled(x), mantissa)
         toward_negative = None if term.is_rectified else 2 * (bits > 0)
         return _shifted(high, 2 * half + 1, bits + 1, int(term.number), toward_negative)
     if target.family != "arm" and term.is_rectified and bits.min() >= 2:
-        high = replace(x.then("high_product", mantissa), number=2**30)
+        high = _high_product(x, mantissa, 2**30)
         return _shifted(high, half // 2, bits - 1, int(term.number))
     plain = Term(term.operation, term.dtype, term.arguments)
     return plain.then("add", term.number) if term.number else plain
+
+
+def _high_product(x: Term, mantissa: Term, addend: int = 0) -> Term:
+    """(x * mantissa + addend) >> 32. The odd lanes are a step, so that they can be kept."""
+    odd_lanes = Term("odd_lanes", "int32", (mantissa,))
+    return Term("high_product", "int32", (x, mantissa, odd_lanes), addend)
 
 
 def _quadrupled(x: Term) -> Term:

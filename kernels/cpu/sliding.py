@@ -164,10 +164,12 @@ class SlidingRoutine(Routine):
             if numbers.depth == 1:
                 steps[position] = vectors.convert(values, is_signed(self.source_type), self.vector)
                 continue
-            steps[position] = values.cast("zext", self.vector) ^ abs(numbers.shift)
-            if position - dilation in steps:
-                steps[position] ^= steps[position - dilation] << 32 // numbers.depth
-        return steps
+            earlier = steps.get(position - dilation)
+            steps[position] = vectors.shifted_in(self.target, earlier, values, 32 // numbers.depth)
+        if not numbers.shift:
+            return steps
+        flips = 0x80808080 if numbers.depth == 4 else 0x00800080
+        return {at: step ^ step.like(flips).opaque() for at, step in steps.items()}
 
     def _add_line(
         self, totals: Sequence[Variable], steps: dict[int, Value], factors: Value

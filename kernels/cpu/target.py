@@ -21,6 +21,7 @@ class Target:
     registers: int
     features: tuple[str, ...] = ()
     vector_cost: float = 1  # Against a vector of the processor's full width.
+    half_cost: float = 0.8  # That of a vector of half the width.
 
     @property
     def lanes(self) -> int:
@@ -43,7 +44,7 @@ class Target:
     @property
     def narrowings(self) -> list["Target"]:
         """This target, and any with shorter vectors, which waste less on few channels."""
-        shorter = replace(self, vector_bytes=32, vector_cost=0.6)
+        shorter = replace(self, vector_bytes=32, vector_cost=self.half_cost)
         return [self, shorter] if self.vector_bytes > 32 else [self]
 
 
@@ -59,13 +60,14 @@ TARGETS = {
         Target("avx-vnni", "x86", 32, 16, (*_AVX2, "avxvnni")),
         Target("avx512", "x86", 64, 32, _AVX512),
         Target("avx512-vnni", "x86", 64, 32, (*_AVX512, "avx512vnni")),
+        Target("avx512-vbmi", "x86", 64, 32, (*_AVX512, "avx512vnni", "avx512vbmi")),
         Target("neon", "arm", 16, 32),
         Target("neon-dot", "arm", 16, 32, ("dotprod",)),
     )
 }
 
 # Best first. A set that the tests have never executed is left out, and so has to be asked for.
-_AUTOMATIC = ("avx512-vnni", "avx512", "avx2", "baseline", "neon-dot", "neon", "portable")
+_AUTOMATIC = ("avx512-vbmi", "avx512-vnni", "avx512", "avx2", "baseline", "neon-dot", "neon", "portable")
 _FAMILIES = {"x86_64": "x86", "amd64": "x86", "aarch64": "arm", "arm64": "arm"}
 _AT_HWCAP, _HWCAP_DOT_PRODUCT = 16, 1 << 20
 
@@ -78,7 +80,8 @@ def choose_target() -> Target:
         raise TargetError(
             f"LUCILITE_TARGET is {name!r}; this processor runs {', '.join(available)}"
         )
-    return TARGETS[name]
+    # AMD's processors, which alone have SSE4a, mostly work on 64-byte vectors a half at a time.
+    return replace(TARGETS[name], half_cost=0.52) if "sse4a" in _llvm_features() else TARGETS[name]
 
 
 @cache
@@ -92,6 +95,7 @@ def available_targets() -> tuple[str, ...]:
     )
 
 
+@cache
 def _llvm_features() -> set[str]:
     import llvmlite.binding as llvm
 

@@ -48,7 +48,14 @@ def add_neighbours(a: Value, b: Value) -> Value:
     return evens + odds
 
 
-def high_product(target: Target, a: Value, b: Value, addend: int = 0, bits: int = 32) -> Value:
+def odd_lanes(x: Value) -> Value:
+    """Each odd lane, in its own place and in the one before."""
+    return x.shuffle([min(lane | 1, x.type.lanes - 1) for lane in range(x.type.lanes)])
+
+
+def high_product(
+    target: Target, a: Value, b: Value, odd_b: Value, *, addend: int = 0, bits: int = 32
+) -> Value:
     """(a * b + addend) >> bits for int32 vectors, where `bits` is 31 or 32."""
     lanes = a.type.lanes
     if target.family != "x86" or lanes % 2:
@@ -57,18 +64,18 @@ def high_product(target: Target, a: Value, b: Value, addend: int = 0, bits: int 
         return (product >> bits).cast("trunc", a.type)
 
     # x86 multiplies the low halves of 64-bit lanes, so even and odd lanes take turns there.
-    def low_halves(x: Value, first: int) -> Value:
-        pairs = x.shuffle([lane | 1 for lane in range(lanes)]) if first else x
-        return (pairs.viewed_as("i64") << 32) >> 32
+    def low_halves(x: Value) -> Value:
+        return (x.viewed_as("i64") << 32) >> 32
 
-    products = (low_halves(a, first) * low_halves(b, first) + addend for first in (0, 1))
+    products = (low_halves(x) * low_halves(y) + addend for x, y in ((a, b), (odd_lanes(a), odd_b)))
     even, odd = ((each << 32 - bits).viewed_as("i32") for each in products)
     return even.shuffle([(lane | 1) + lanes * (lane % 2) for lane in range(lanes)], odd)
 
 
 def double_rounding(target: Target, x: Value, mantissa: Value, right_shift: Value) -> Value:
     if target.family != "arm" or x.type.lanes % 4:
-        return shift_right_rounding(high_product(target, x, mantissa, 2**30, 31), right_shift)
+        high = high_product(target, x, mantissa, odd_lanes(mantissa), addend=2**30, bits=31)
+        return shift_right_rounding(high, right_shift)
     parts = []
     for start in range(0, x.type.lanes, 4):
         a, b, leftward = (each.part(start, 4) for each in (x, mantissa, -right_shift))
@@ -76,6 +83,21 @@ def double_rounding(target: Target, x: Value, mantissa: Value, right_shift: Valu
         nudged = high.intrinsic("sadd.sat", (high & leftward) >> 31)  # srshl rounds ties upward.
         parts.append(a.function.call("llvm.aarch64.neon.srshl.v4i32", a.type, nudged, leftward))
     return concatenated(parts)
+
+
+def shifted_in(target: Target, held: Value | None, values: Value, bits: int) -> Value:
+    """Each int32 lane of `held` moved up by `bits`, with a lane of `values` below it."""
+    lanes = values.type.lanes
+    if held is None:
+        return values.cast("zext", Type("i32", lanes))
+    if "avx512vbmi" not in target.features or values.type.bits != 8 or bits != 8:
+        return held << bits | values.cast("zext", held.type)
+    picks = [[4 * lanes + lane, *range(4 * lane, 4 * lane + 3)] for lane in range(lanes)]
+    indices = values.function.vector("i8", [pick for group in picks for pick in group])
+    new = values.shuffle([*range(lanes), *[None] * (3 * lanes)])
+    callee = f"llvm.x86.avx512.vpermi2var.qi.{32 * lanes}"
+    mixed = held.function.call(callee, new.type, held.viewed_as("i8"), indices.opaque(), new)
+    return mixed.viewed_as("i32")
 
 
 def concatenated(parts: Sequence[Value]) -> Value:

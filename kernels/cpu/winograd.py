@@ -162,11 +162,11 @@ class WinogradRoutine(Routine):
                 for column in grid.T.tolist()
             ]
             pixel = (image * self.height + top) * self.width + self._column(first_patch + patch)
-            site = self.epilogue.at(self.target, outputs, pixel, channel)
             for y, row in enumerate(zip(*columns, strict=True)):
                 # Bands do not overlap as columns do: two threads would round a row differently.
                 always = self.height % _OUT == 0 or y < self.height % _OUT
                 with f.when((top + y < self.height) | always):
+                    site = self.epilogue.at(self.target, outputs, pixel, channel)
                     for x, value in enumerate(_transform_products(row)):
                         site.store(
                             value + offsets, min(lanes, tile.channels), y * self.width + x, 0
