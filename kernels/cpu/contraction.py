@@ -1,5 +1,6 @@
 """Convolutions and matrix products, computed directly. An item is an output row."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -89,7 +90,9 @@ class ContractionRoutine(Routine):
                     self._sum_window(tile, sums, rows, x, packed)
                     site = self.epilogue.at(self.target, outputs, row_start + x, channel)
                     lines = [[total.get() for total in row] for row in sums]
-                    site.store_lines(lines, 1, tile.results)
+                    site.store_lines(
+                        lines, 1, tile.results, math.prod(_runs_and_steps(self.staging))
+                    )
 
     def _sum_window(
         self, tile: RegisterTile, sums: Sums, rows: Rows, x: Value, packed: Value

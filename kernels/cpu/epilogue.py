@@ -18,8 +18,9 @@ from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives import dense_strides
 from lucilite.models.graph import Shape
 
-# A tile whose epilogue would have more steps than this in all is finished in a loop.
-_UNROLLED_STEPS = 160
+# A tile whose epilogue would have more steps than this in all is finished in a loop, which compiles
+# faster. That costs two cycles a vector, so sums of few products are allowed more.
+_UNROLLED_STEPS, _UNROLLED_STEPS_OF_BRIEF_SUMS, _BRIEF_SUM = 112, 280, 12
 
 
 class Result(NamedTuple):
@@ -67,7 +68,11 @@ class Epilogue:
     @property
     def cycles(self) -> float:
         """A rough cost of one vector."""
-        return len(self.steps) / 2
+        return self.own_steps * 0.8
+
+    @property
+    def own_steps(self) -> int:
+        return len(self.steps) - len(self.shared_steps)
 
     @cached_property
     def shared_steps(self) -> set[int]:
@@ -136,6 +141,7 @@ class Site:
         lines: Sequence[Sequence[Value]],
         pitch: int,
         results_of: Callable[[Sequence[Value]], list[Result]],
+        products: int,
     ) -> None:
         """Finish a tile, whose lines are `pitch` apart along the first axis of the grid."""
 
@@ -148,12 +154,12 @@ class Site:
 
         f, vector, count = lines[0][0].function, lines[0][0].type, len(lines[0])
         together = max(4 // count, 1) if self._saturation else 1
-        if len(lines) * count * len(self._epilogue.steps) <= _UNROLLED_STEPS:
+        most = _UNROLLED_STEPS if products > _BRIEF_SUM else _UNROLLED_STEPS_OF_BRIEF_SUMS
+        if len(lines) * count * self._epilogue.own_steps <= most:
             together = len(lines)
         if together >= len(lines):
             store_some(self, lines)
             return
-        # Going through memory costs next to nothing, and makes for a tenth of the code.
         parked, size = f.stack_slot(vector, len(lines) * count), vector.lanes * vector.bits // 8
         for index, values in enumerate(values for line in lines for values in line):
             (parked + index * size).store(values)

@@ -95,6 +95,11 @@ class SlidingRoutine(Routine):
     def pixel_bytes(self) -> int:
         return self.channels * self.element_bytes
 
+    @property
+    def products(self) -> int:
+        """For each vector of results."""
+        return self.rows.window.taps * ceil_div(self.columns.window.taps, self.numbers.depth)
+
     def emit(self, arguments: Arguments) -> None:
         f, rows, columns = arguments.function, self.rows, self.columns
         source, weights, fill, *outputs = arguments.pointers(3 + self.epilogue.pointer_count)
@@ -108,7 +113,8 @@ class SlidingRoutine(Routine):
                 totals = self._reduce_windows(picture, weights, fill, y, x, channel)
                 corner = (image * height + y) * width + x
                 site = self.epilogue.at(self.target, outputs, corner, channel)
-                site.store_lines([[x.get() for x in line] for line in totals], width, self._results)
+                lines = [[total.get() for total in line] for line in totals]
+                site.store_lines(lines, width, self._results, self.products)
 
     def _results(self, line: Sequence[Value]) -> list[Result]:
         lanes = min(self.target.lanes, self.channels)
@@ -164,12 +170,12 @@ class SlidingRoutine(Routine):
             if numbers.depth == 1:
                 steps[position] = vectors.convert(values, is_signed(self.source_type), self.vector)
                 continue
-            earlier = steps.get(position - dilation)
-            steps[position] = vectors.shifted_in(self.target, earlier, values, 32 // numbers.depth)
-        if not numbers.shift:
-            return steps
-        flips = 0x80808080 if numbers.depth == 4 else 0x00800080
-        return {at: step ^ step.like(flips).opaque() for at, step in steps.items()}
+            steps[position] = values.cast("zext", self.vector)
+            if numbers.shift:  # Seen through, this would be done apart from the next operation.
+                steps[position] ^= values.function.constant(self.vector, 128).opaque()
+            if position - dilation in steps:
+                steps[position] ^= steps[position - dilation] << 32 // numbers.depth
+        return steps
 
     def _add_line(
         self, totals: Sequence[Variable], steps: dict[int, Value], factors: Value

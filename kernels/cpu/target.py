@@ -67,7 +67,16 @@ TARGETS = {
 }
 
 # Best first. A set that the tests have never executed is left out, and so has to be asked for.
-_AUTOMATIC = ("avx512-vbmi", "avx512-vnni", "avx512", "avx2", "baseline", "neon-dot", "neon", "portable")
+_AUTOMATIC = (
+    "avx512-vbmi",
+    "avx512-vnni",
+    "avx512",
+    "avx2",
+    "baseline",
+    "neon-dot",
+    "neon",
+    "portable",
+)
 _FAMILIES = {"x86_64": "x86", "amd64": "x86", "aarch64": "arm", "arm64": "arm"}
 _AT_HWCAP, _HWCAP_DOT_PRODUCT = 16, 1 << 20
 

@@ -85,21 +85,6 @@ def double_rounding(target: Target, x: Value, mantissa: Value, right_shift: Valu
     return concatenated(parts)
 
 
-def shifted_in(target: Target, held: Value | None, values: Value, bits: int) -> Value:
-    """Each int32 lane of `held` moved up by `bits`, with a lane of `values` below it."""
-    lanes = values.type.lanes
-    if held is None:
-        return values.cast("zext", Type("i32", lanes))
-    if "avx512vbmi" not in target.features or values.type.bits != 8 or bits != 8:
-        return held << bits | values.cast("zext", held.type)
-    picks = [[4 * lanes + lane, *range(4 * lane, 4 * lane + 3)] for lane in range(lanes)]
-    indices = values.function.vector("i8", [pick for group in picks for pick in group])
-    new = values.shuffle([*range(lanes), *[None] * (3 * lanes)])
-    callee = f"llvm.x86.avx512.vpermi2var.qi.{32 * lanes}"
-    mixed = held.function.call(callee, new.type, held.viewed_as("i8"), indices.opaque(), new)
-    return mixed.viewed_as("i32")
-
-
 def concatenated(parts: Sequence[Value]) -> Value:
     """Vectors of one type, end to end."""
     lanes = sum(part.type.lanes for part in parts)
