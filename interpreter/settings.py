@@ -13,7 +13,7 @@ from lucilite.kernels.base import Arithmetic
 from lucilite.kernels.registry import Kernels
 from lucilite.models.limits import Limits, or_default
 
-BACKENDS = ("auto", "cpu", "reference")
+BACKENDS = ("auto", "cpu", "gpu", "reference")
 
 
 @dataclass(frozen=True)
@@ -36,11 +36,21 @@ class Settings:
 
     def open_backend(self) -> Backend | None:
         """The backend that compiles primitives. `reference` has none: it only executes."""
-        has_llvm = importlib.util.find_spec("llvmlite") is not None
-        if self.backend == "reference" or (self.backend == "auto" and not has_llvm):
+        if self.backend == "reference":
             return None
-        if not has_llvm:
+        cpu = self._open_cpu()
+        if self.backend == "cpu" and cpu is None:
             raise UsageError("the cpu backend needs llvmlite: pip install llvmlite")
+        if self.backend != "gpu":
+            return cpu
+        from lucilite.kernels.gpu.backend import GpuBackend
+        from lucilite.kernels.gpu.device import open_device
+
+        return GpuBackend(open_device(), fallback=cpu)
+
+    def _open_cpu(self) -> Backend | None:
+        if importlib.util.find_spec("llvmlite") is None:
+            return None
         from lucilite.kernels.cpu.backend import CpuBackend
 
         return CpuBackend(int(self.threads))

@@ -7,6 +7,14 @@ class KernelError(LuciliteError):
     """Why a kernel refuses: the rule, and the value that it got. The executor adds where."""
 
 
+class DeviceError(LuciliteError, RuntimeError):
+    """A GPU is missing, too small for a tensor, or has failed."""
+
+
+class DeviceWarning(UserWarning):
+    """The gpu backend was asked for, but the work is all done by the CPU."""
+
+
 class ValueNotKnownError(Exception):
     """`configure` needs a value that exists only at run time, and will be called again then."""
 

@@ -1,0 +1,1 @@
+"""The gpu backend: a WGSL compute shader for each primitive, run through wgpu."""

@@ -1,0 +1,36 @@
+"""Accept the primitives that a shader can compute exactly enough, within the device's limits."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from lucilite.kernels.backend import Backend
+from lucilite.kernels.gpu.device import Device
+from lucilite.kernels.gpu.program import GpuProgram
+from lucilite.kernels.gpu.render import render
+from lucilite.kernels.gpu.task import UnsupportedError
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.primitives import Primitive
+
+
+class GpuBackend:
+    name = "gpu"
+
+    def __init__(self, device: Device, fallback: Backend | None) -> None:
+        self._device = device
+        self.device = device.description
+        self.fallback = fallback
+
+    def accepts(self, primitive: Primitive) -> bool:
+        limits = self._device.limits
+        try:
+            return all(len(task.bindings) <= limits.bindings for task in render(primitive, limits))
+        except UnsupportedError:
+            return False
+
+    def compile(
+        self,
+        primitives: Sequence[Primitive],
+        kept: Collection[Operand],
+        aliases: Mapping[Operand, Operand],
+    ) -> GpuProgram:
+        tasks = [task for each in primitives for task in render(each, self._device.limits)]
+        return GpuProgram(self._device, tasks, kept, aliases)

@@ -1,0 +1,154 @@
+"""Convolutions and matrix products, as a product of [pixels, depth] and [depth, channels].
+
+The depth runs through the window's taps and, within each, through quads of source channels.
+"""
+
+from lucilite.kernels.gpu.epilogue import Epilogue
+from lucilite.kernels.gpu.index import Index, ceil_div
+from lucilite.kernels.gpu.products import Products
+from lucilite.kernels.gpu.shader import Buffer, Shader, components, vector
+from lucilite.kernels.gpu.team import Team, Total
+from lucilite.kernels.gpu.tensors import QUAD
+from lucilite.kernels.gpu.window import Window, pixel_count
+from lucilite.kernels.primitives import Contraction
+
+# With these, the two tiles take at most 12 KiB of the 16 that every adapter has.
+_TILE_THREADS = 128
+_WIDEST_TILE = 8
+_PIXELS_EACH = 4
+
+_FEWEST_TILED_PIXELS = 16
+
+
+def write_contraction(shader: Shader, primitive: Contraction) -> None:
+    is_tiled = pixel_count(primitive) >= _FEWEST_TILED_PIXELS
+    (_Tiled if is_tiled else _ByTeams)(shader, primitive).write()
+
+
+class _Writer:
+    def __init__(self, shader: Shader, primitive: Contraction) -> None:
+        self.shader, self.primitive = shader, primitive
+        self.pixels = pixel_count(primitive)
+        self.products = Products.choose(shader, primitive)
+        self.epilogue = Epilogue(shader, primitive.formula, primitive.target)
+
+    def write(self) -> None:
+        raise NotImplementedError
+
+    def source(self, window: Window, level: Index, conditions: list[str]) -> str:
+        """The window's quad at one level of the depth."""
+        shader, products = self.shader, self.products
+        first, is_inside = window.locate(level // products.quads_per_tap)
+        quad = shader.var("quad", products.nothing)
+        with shader.when(is_inside + conditions):
+            channel = level % products.quads_per_tap * QUAD
+            shader.line(f"{quad} = {products.source(first, channel)};")
+        return quad
+
+    def store(self, pixel: Index, quad: Index, sums: str) -> None:
+        channels = len(self.primitive.weights)
+        first = pixel * channels + quad * QUAD
+        if channels % QUAD == 0:
+            self.epilogue.store(first, QUAD, sums)
+            return
+        for lane, result in enumerate(components(sums, QUAD)[:channels]):
+            with self.shader.when([(quad * QUAD + lane).below(channels)]):
+                self.epilogue.store(first + lane, 1, result)
+
+
+class _ByTeams(_Writer):
+    """With few pixels no weight is used often, so the depth is shared out instead."""
+
+    def write(self) -> None:
+        shader, products = self.shader, self.products
+        items = products.target_quads * self.pixels
+        team = Team(shader, items, products.depth, terms_are_adjacent=True)
+        quad = shader.index("quad", team.item // self.pixels)
+        pixel = shader.index("pixel", team.item % self.pixels)
+        window, weights = Window(shader, self.primitive, pixel), products.weights(tile=1)
+        total = Total(shader, "sum", products.sum_scalar, QUAD)
+        with team.terms() as level:
+            first = (quad * products.depth + level) * products.vectors
+            row = [weights[first + each] for each in range(products.vectors)]
+            total.include(products.times(self.source(window, level, []), row))
+        with team.gathered(total):
+            total.include(products.biases(quad))
+            self.store(pixel, quad, total.name)
+
+
+class _Tiled(_Writer):
+    """A workgroup is a grid. Each column has a quad of target channels, and each row some pixels.
+
+    It goes through the depth as many levels at a time as it has columns. Each column fetches one
+    level of its row's pixels into workgroup memory, where the whole row then finds it.
+    """
+
+    def __init__(self, shader: Shader, primitive: Contraction) -> None:
+        super().__init__(shader, primitive)
+        self.tiles_across = ceil_div(self.products.target_quads, _WIDEST_TILE)
+        self.columns = ceil_div(self.products.target_quads, self.tiles_across)
+        self.rows = min(_TILE_THREADS // self.columns, ceil_div(self.pixels, _PIXELS_EACH))
+        self.threads = self.rows * self.columns
+        self.stages = ceil_div(self.products.depth, self.columns)
+        self.staged_weights = self.columns * self.products.vectors * self.columns
+
+        self.column = shader.index("column", shader.thread % self.columns)
+        self.row = shader.index("row", shader.thread // self.columns)
+        self.across = shader.index("across", shader.workgroup % self.tiles_across)
+        source_type, weight_type = self.products.source_type, self.products.weight_scalar
+        self.source_tile = shader.shared_array("sources", source_type, _PIXELS_EACH * self.threads)
+        self.weight_tile = shader.shared_array(
+            "weights", vector(weight_type, QUAD), self.staged_weights
+        )
+
+    def write(self) -> None:
+        shader, products, height = self.shader, self.products, self.rows * _PIXELS_EACH
+        shader.launch(ceil_div(self.pixels, height) * self.tiles_across, self.threads)
+        quad = shader.index("quad", self.across * self.columns + self.column)
+        top = shader.workgroup // self.tiles_across * height + self.row
+        pixels = [shader.index("pixel", top + each * self.rows) for each in range(_PIXELS_EACH)]
+        windows = [Window(shader, self.primitive, x.at_most(self.pixels - 1)) for x in pixels]
+        totals = [Total(shader, "sum", products.sum_scalar, QUAD) for _ in pixels]
+
+        with shader.loop("stage", self.stages) as stage:
+            self._fetch_sources(stage, windows)
+            self._fetch_weights(stage, products.weights(self.columns))
+            shader.barrier()
+            self._multiply(totals)
+            shader.barrier()
+
+        with shader.when([quad.below(products.target_quads)]):
+            biases = shader.let("biases", products.biases(quad))
+            for pixel, total in zip(pixels, totals, strict=True):
+                with shader.when([pixel.below(self.pixels)]):
+                    total.include(biases)
+                    self.store(pixel, quad, total.name)
+
+    def _fetch_sources(self, stage: Index, windows: list[Window]) -> None:
+        shader, depth = self.shader, self.products.depth
+        level = shader.index("level", stage * self.columns + self.column)
+        exists = [level.below(depth)] if depth % self.columns else []
+        for number, window in enumerate(windows):
+            slot = shader.thread + number * self.threads
+            shader.line(f"{self.source_tile}[{slot}] = {self.source(window, level, exists)};")
+
+    def _fetch_weights(self, stage: Index, weights: Buffer) -> None:
+        shader, count = self.shader, self.staged_weights
+        first = (self.across * self.stages + stage) * count
+        for start in range(0, count, self.threads):
+            slot = shader.thread + start
+            with shader.when([slot.below(count)] if start + self.threads > count else []):
+                shader.line(f"{self.weight_tile}[{slot}] = {weights[first + slot]};")
+
+    def _multiply(self, totals: list[Total]) -> None:
+        shader, products = self.shader, self.products
+        with shader.loop("level", self.columns) as level:
+            slots = [
+                (level * products.vectors + each) * self.columns + self.column
+                for each in range(products.vectors)
+            ]
+            weights = [shader.let("weight", f"{self.weight_tile}[{slot}]") for slot in slots]
+            for number, total in enumerate(totals):
+                slot = self.row * self.columns + level + number * self.threads
+                source = shader.let("staged", f"{self.source_tile}[{slot}]")
+                total.include(products.times(source, weights))

@@ -1,0 +1,21 @@
+"""Sums and extremes along one axis."""
+
+from lucilite.kernels.gpu import tensors
+from lucilite.kernels.gpu.epilogue import Epilogue
+from lucilite.kernels.gpu.shader import Shader
+from lucilite.kernels.gpu.team import Team, Total
+from lucilite.kernels.primitives import Reduction
+
+
+def write_reduction(shader: Shader, primitive: Reduction) -> None:
+    count, inner = primitive.count, primitive.inner
+    lanes = tensors.lanes_for(inner)
+    groups = inner // lanes
+    team = Team(shader, primitive.outer * groups, count, terms_are_adjacent=groups == 1)
+    first = shader.index("first", team.item // groups * count * inner + team.item % groups * lanes)
+    total = Total(shader, primitive.combine, tensors.sum_scalar(primitive.source), lanes)
+    with team.terms() as term:
+        total.include(tensors.read(shader, primitive.source, first + term * inner, lanes))
+    with team.gathered(total):
+        epilogue = Epilogue(shader, primitive.formula, primitive.target)
+        epilogue.store(team.item * lanes, lanes, total.name)

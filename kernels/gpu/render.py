@@ -1,0 +1,112 @@
+"""Turn a primitive into shaders."""
+
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass, replace
+from typing import Any
+
+from lucilite.kernels.formula import Formula, Step
+from lucilite.kernels.gpu.contraction import write_contraction
+from lucilite.kernels.gpu.copy import write_copy
+from lucilite.kernels.gpu.elementwise import write_elementwise
+from lucilite.kernels.gpu.interpolation import write_interpolation
+from lucilite.kernels.gpu.reduction import write_reduction
+from lucilite.kernels.gpu.shader import Shader
+from lucilite.kernels.gpu.sliding import write_sliding
+from lucilite.kernels.gpu.task import DeviceLimits, Task, UnsupportedError
+from lucilite.kernels.gpu.tensors import QUAD, width
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.primitives import (
+    Blend,
+    Contraction,
+    Copy,
+    CopyAxis,
+    Depthwise,
+    Elementwise,
+    Interpolation,
+    Pool,
+    Primitive,
+    Reduction,
+)
+from lucilite.kernels.type_groups import FLOAT32, INT32
+from lucilite.kernels.window import WindowAxis
+
+_WRITERS: dict[type, Callable[[Shader, Any], None]] = {
+    Copy: write_copy,
+    Elementwise: write_elementwise,
+    Reduction: write_reduction,
+    Contraction: write_contraction,
+    Depthwise: write_sliding,
+    Pool: write_sliding,
+    Interpolation: write_interpolation,
+}
+
+# What the writers obey. A field that is not here must have its default, or it would be ignored.
+_WINDOWED = "source target formula rows columns channels zero_point edge"
+_KNOWN_FIELDS = {
+    Copy: "source target axes source_start target_start edge fill",
+    Elementwise: "target formula",
+    Reduction: "source target formula combine count inner",
+    Contraction: f"{_WINDOWED} weights bias",
+    Depthwise: f"{_WINDOWED} weights bias",
+    Pool: f"{_WINDOWED} reduction",
+    Interpolation: "source target formula rows columns",
+    CopyAxis: "size source_stride target_stride before after",
+    WindowAxis: "inputs outputs taps stride dilation before",
+    Blend: "positions weights",
+    Formula: "steps operands",
+    Step: "operation dtype arguments number",
+}
+
+
+def render(primitive: Primitive, limits: DeviceLimits) -> list[Task]:
+    if type(primitive) not in _WRITERS or not _is_known(primitive):
+        raise UnsupportedError
+    if primitive.target in primitive.reads:
+        raise UnsupportedError
+    tasks = []
+    for part in _split(primitive):
+        shader = Shader(type(part).__name__.lower(), limits)
+        _WRITERS[type(part)](shader, part)
+        tasks.append(shader.finish())
+    return tasks
+
+
+def _is_known(part: object) -> bool:
+    if isinstance(part, Operand):
+        return not part.is_variable
+    if isinstance(part, tuple):
+        return all(map(_is_known, part))
+    if not is_dataclass(part):
+        return True
+    known = _KNOWN_FIELDS.get(type(part), "").split()
+    values = ((field, getattr(part, field.name)) for field in fields(part))
+    return all(_is_known(x) if field.name in known else x is field.default for field, x in values)
+
+
+def _split(primitive: Primitive) -> list[Primitive]:
+    """The formula becomes a pass of its own where it would not suit the shader before it.
+
+    That is if a word of the target would span two pixels, or if 64-bit arithmetic, which is
+    long, would be repeated for each result that an invocation holds.
+    """
+    if isinstance(primitive, Copy | Elementwise):
+        return [primitive]
+    target, formula = primitive.target, primitive.formula
+    run = primitive.inner if isinstance(primitive, Reduction) else target.shape[-1]
+    shares_words = width(target) < 4 and run % QUAD
+    if not shares_words and not any(step.dtype.endswith("64") for step in formula.steps):
+        return [primitive]
+    results = Operand(
+        "results", FLOAT32 if primitive.source.type is FLOAT32 else INT32, target.shape
+    )
+    steps = tuple(
+        replace(step, operation="read", number=len(formula.operands))
+        if step.operation == "result"
+        else step
+        for step in formula.steps
+    )
+    unchanged = Formula.trace(lambda result: result, results.type.dtype)
+    return [
+        replace(primitive, target=results, formula=unchanged),
+        Elementwise(target, Formula(steps, (*formula.operands, results))),
+    ]

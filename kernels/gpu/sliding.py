@@ -1,0 +1,42 @@
+"""Depthwise convolutions and pools: each channel by itself, four at a time where they allow."""
+
+import numpy as np
+
+from lucilite.kernels.gpu import tensors
+from lucilite.kernels.gpu.epilogue import Epilogue
+from lucilite.kernels.gpu.index import Index
+from lucilite.kernels.gpu.shader import Shader
+from lucilite.kernels.gpu.team import Team, Total
+from lucilite.kernels.gpu.window import Window, centred, pixel_count
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.primitives import Depthwise, Pool
+from lucilite.models.element_type import Array
+
+
+def write_sliding(shader: Shader, primitive: Depthwise | Pool) -> None:
+    channels, taps = primitive.channels, primitive.rows.taps * primitive.columns.taps
+    lanes, scalar = tensors.lanes_for(channels), tensors.sum_scalar(primitive.source)
+    groups = channels // lanes
+
+    def read_constant(values: Array, at: Index) -> str:
+        held = Operand.constant(values.astype(np.float32 if scalar == "f32" else np.int32))
+        return tensors.read(shader, held, at, lanes)
+
+    team = Team(shader, pixel_count(primitive) * groups, taps, terms_are_adjacent=groups == 1)
+    channel = shader.index("channel", team.item % groups * lanes)
+    window = Window(shader, primitive, team.item // groups)
+    combine = "sum" if isinstance(primitive, Depthwise) else primitive.reduction
+    total = Total(shader, combine, scalar, lanes)
+    with team.terms() as tap:
+        first, is_inside = window.locate(tap)
+        with shader.when(is_inside):
+            value = tensors.read(shader, primitive.source, first + channel, lanes)
+            value = centred(value, primitive.zero_point, lanes)
+            if isinstance(primitive, Depthwise):
+                value += f" * {read_constant(primitive.weights, tap * channels + channel)}"
+            total.include(value)
+    with team.gathered(total):
+        if isinstance(primitive, Depthwise):
+            total.include(read_constant(primitive.bias, channel))
+        epilogue = Epilogue(shader, primitive.formula, primitive.target)
+        epilogue.store(team.item * lanes, lanes, total.name)

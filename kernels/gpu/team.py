@@ -1,0 +1,83 @@
+"""Combine many terms for each item, with several invocations to an item if items are few."""
+
+import math
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+from lucilite.kernels.gpu.index import Index, ceil_div
+from lucilite.kernels.gpu.operations import constant
+from lucilite.kernels.gpu.shader import THREADS, Shader, vector
+from lucilite.kernels.gpu.task import UnsupportedError
+
+_BUSY_INVOCATIONS = 2**16  # Enough to fill a large GPU.
+_FEWEST_TERMS_EACH = 8
+_COALESCED_ITEMS = 8
+
+# How a total takes in a value, and where it starts as a float and as an integer. NaN never wins.
+_COMBINATIONS = {
+    "sum": ("{0} += {1};", 0, 0),
+    "max": ("{0} = select({0}, {1}, {1} > {0});", -math.inf, -(2**31)),
+    "min": ("{0} = select({0}, {1}, {1} < {0});", math.inf, 2**31 - 1),
+}
+
+
+class Total:
+    """A running sum or extreme, in a variable."""
+
+    def __init__(self, shader: Shader, combine: str, scalar: str, lanes: int) -> None:
+        if combine not in _COMBINATIONS:
+            raise UnsupportedError
+        self._shader = shader
+        self._update, real, whole = _COMBINATIONS[combine]
+        start = constant(real, "float32") if scalar == "f32" else constant(whole, "int32")
+        self.type = vector(scalar, lanes)
+        self.name = shader.var("total", f"{self.type}({start})")
+
+    def include(self, value: str) -> None:
+        self._shader.line(self._update.format(self.name, self._shader.let("value", value)))
+
+
+class Team:
+    """The invocations that share one item. Neighbours take whatever is adjacent in memory."""
+
+    def __init__(self, shader: Shader, items: int, terms: int, terms_are_adjacent: bool) -> None:
+        self._shader, self._terms = shader, terms
+        room = THREADS if terms_are_adjacent else THREADS // min(items, _COALESCED_ITEMS)
+        wanted = min(_BUSY_INVOCATIONS // items, terms // _FEWEST_TERMS_EACH, room)
+        self._size = size = 1 << max(wanted.bit_length() - 1, 0)
+        if size == 1:
+            self.item, self._member = shader.launch_items(items), Index()
+            return
+        teams = min(THREADS // size, items)
+        shader.launch(ceil_div(items, teams), teams * size)
+        if terms_are_adjacent:
+            team, member, self._spacing = shader.thread // size, shader.thread % size, 1
+        else:
+            team, member, self._spacing = shader.thread % teams, shader.thread // teams, teams
+        # Spare teams repeat the last item, since they must reach the barriers too.
+        claimed = shader.index("claimed", shader.workgroup * teams + team)
+        self.item = shader.index("item", claimed.at_most(items - 1))
+        self._member = shader.index("member", member)
+        self._is_leader = [self._member.below(1), claimed.below(items)]
+
+    def terms(self) -> AbstractContextManager[Index]:
+        """A loop over this invocation's share."""
+        return self._shader.loop("term", self._terms, self._member, self._size)
+
+    @contextmanager
+    def gathered(self, total: Total) -> Iterator[None]:
+        """Combine the members' totals by halves. The block then runs in the one that has it all."""
+        if self._size == 1:
+            yield
+            return
+        shader, half = self._shader, self._size
+        shares = shader.shared_array("shares", total.type, THREADS)
+        publish = f"{shares}[{shader.thread}] = {total.name};"
+        shader.line(publish)
+        while half := half // 2:
+            shader.barrier()
+            with shader.when([self._member.below(half)]):
+                total.include(f"{shares}[{shader.thread + half * self._spacing}]")
+                shader.line(publish)
+        with shader.when(self._is_leader):
+            yield

@@ -1,0 +1,70 @@
+"""Read and write tensors by element, though WGSL stores nothing narrower than a word.
+
+Narrow integers and bool are held in i32, and 64-bit values in two u32. Access is to one element,
+or to a quad: four elements from a multiple of four.
+"""
+
+from lucilite.kernels.gpu.index import Index
+from lucilite.kernels.gpu.shader import Shader, vector
+from lucilite.kernels.gpu.task import UnsupportedError
+from lucilite.kernels.operand import Operand
+
+QUAD = 4
+
+_NARROW_NAMES = {1: "byte", 2: "short"}
+_HELD_AS = {
+    "float32": "f32",
+    "float64": "vec2<u32>",
+    "int64": "vec2<u32>",
+    **dict.fromkeys(("int32", "int16", "uint16", "int8", "uint8", "bool"), "i32"),
+}
+
+
+def held_as(dtype: str) -> str:
+    if dtype not in _HELD_AS:
+        raise UnsupportedError
+    return _HELD_AS[dtype]
+
+
+def sum_scalar(source: Operand) -> str:
+    """The type in which a source's values are combined."""
+    if width(source) > 4:
+        raise UnsupportedError
+    return held_as(source.type.dtype.name)
+
+
+def width(tensor: Operand) -> int:
+    return tensor.type.dtype.itemsize
+
+
+def lanes_for(length: int) -> int:
+    """How many elements to take at a time from runs of this length."""
+    return QUAD if length % QUAD == 0 else 1
+
+
+def read(shader: Shader, tensor: Operand, index: Index, lanes: int = 1) -> str:
+    dtype, size = tensor.type.dtype, width(tensor)
+    scalar = held_as(dtype.name)
+    if size == 8:
+        return shader.buffer(tensor, "u32", 2)[index]
+    if size == 4:
+        return shader.buffer(tensor, scalar, lanes)[index // lanes]
+    if lanes == QUAD:
+        value = (
+            f"unpack_{_NARROW_NAMES[size]}s({shader.buffer(tensor, 'u32', size)[index // QUAD]})"
+        )
+    else:
+        word = shader.buffer(tensor, "u32", 1)[index // (4 // size)]
+        value = f"{_NARROW_NAMES[size]}_at({word}, {index})"
+    return value if dtype.kind == "i" else f"({value} & {vector('i32', lanes)}({256**size - 1}))"
+
+
+def write(shader: Shader, tensor: Operand, index: Index, value: str, lanes: int) -> None:
+    """An invocation owns whole words, so narrow elements come in quads; 64-bit ones, singly."""
+    size = width(tensor)
+    words = size * lanes // 4
+    if size * lanes not in (4, 8, 16):
+        raise UnsupportedError
+    scalar = held_as(tensor.type.dtype.name) if size == 4 else "u32"
+    stored = f"pack_{_NARROW_NAMES[size]}s({value})" if size < 4 else value
+    shader.line(shader.buffer(tensor, scalar, words, is_written=True).store(index // lanes, stored))

@@ -1,0 +1,29 @@
+// Good to a few units in the last place, and right where WGSL's own functions promise nothing.
+
+fn exp_float32(x: f32) -> f32 {
+    let overflows = less_float32(88.72283, x);
+    return select(select(exp(max(x, -105.0)), from_bits(INFINITY), overflows), x, isnan_float32(x));
+}
+
+// x = m * 2**n with m near 1, and log(m) = 2 * atanh((m - 1) / (m + 1)).
+fn log_float32(x: f32) -> f32 {
+    if rank(x) <= 0 || magnitude(x) >= INFINITY {
+        return select(x, from_bits(select(NAN, SIGN | INFINITY, rank(x) == 0)), rank(x) <= 0);
+    }
+    let parts = take_apart(x);
+    let point = select(23, 24, parts.mantissa > 0xb504f3u); // The root of 2.
+    let m = f32(parts.mantissa) * bitcast<f32>(u32(127 - point) << 23u);
+    let s = (m - 1.0) / (m + 1.0);
+    let t = s * s;
+    let series = 2.0 + t * (2.0 / 3.0 + t * (2.0 / 5.0 + t * (2.0 / 7.0 + t * (2.0 / 9.0))));
+    return f32(parts.exponent + point) * log(2.0) + s * series;
+}
+
+// Near 0, where exp(2x) - 1 would cancel, by a continued fraction.
+fn tanh_float32(x: f32) -> f32 {
+    let size = min(abs(x), 10.0);
+    let t = size * size;
+    let near = size * (945.0 + t * (105.0 + t)) / (945.0 + t * (420.0 + t * 15.0));
+    let far = 1.0 - 2.0 / (exp(2.0 * size) + 1.0);
+    return select(copysign_float32(select(far, near, size < 1.0), x), x, isnan_float32(x));
+}
