@@ -86,6 +86,11 @@ class Interpreter:
         return self._runtime.backend.name if self._runtime.backend else "reference"
 
     @property
+    def device(self) -> str:
+        """What the backend runs on: "CPU", or the name of an adapter."""
+        return self._runtime.backend.device if self._runtime.backend else "CPU"
+
+    @property
     def experimental_compress_quantization_zero_points(self) -> bool:
         return self._compress_zero_points
 

@@ -1,5 +1,6 @@
 """Make a plan: configure, fold, lower, fuse, place in memory, compile."""
 
+import warnings
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -15,6 +16,7 @@ from lucilite.interpreter.plan import FOLDED, REFERENCE, Plan, Step
 from lucilite.interpreter.schedule import Schedule
 from lucilite.interpreter.settings import Settings
 from lucilite.kernels.backend import Backend
+from lucilite.kernels.errors import DeviceWarning
 from lucilite.kernels.fusion import fuse
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives import Copy, Primitive
@@ -31,6 +33,7 @@ class Planner:
             self._backends[backend.name], backend = backend, backend.fallback
         self._settings = settings
         self._budget = budget
+        self._used_backends: set[str] = set()
 
     def plan(self, start: int, known: Mapping[int, Operand]) -> Plan:
         """Plan from a position in the order, given the operands that exist by then."""
@@ -39,6 +42,7 @@ class Planner:
             nodes, deferred = self._configure(start, operands)
             steps = self._grouped([self._placed(node) for node in nodes])
         end = start + len(nodes)
+        self._warn_if_gpu_is_idle(steps, deferred)
 
         # The first plan owns the inputs, which last from call to call. Later ones get copies.
         read = {operand for node in nodes for operand in node.inputs}
@@ -84,6 +88,14 @@ class Planner:
             if primitives and all(map(backend.accepts, primitives)):
                 return Step(name, [node], primitives)
         return Step(REFERENCE, [node])
+
+    def _warn_if_gpu_is_idle(self, steps: list[Step], deferred: Node | None) -> None:
+        used = self._used_backends
+        used |= {REFERENCE if deferred else FOLDED, *(step.backend for step in steps)}
+        if "gpu" in self._backends and "gpu" not in used and used != {FOLDED} and not deferred:
+            where = f"subgraph {self._schedule.index}"
+            message = f"the gpu backend takes no operator of {where}, so all run on the CPU"
+            warnings.warn(message, DeviceWarning, stacklevel=1)
 
     def _grouped(self, steps: list[Step]) -> list[Step]:
         """Join each run of lowered operators into one step, unless an observer must see them."""

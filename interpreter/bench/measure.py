@@ -50,6 +50,7 @@ class Arena:
 class Report:
     version: int
     backend: str
+    device: str
     threads: int
     input_shapes: list[Shape]
     latency: Latency
@@ -97,7 +98,7 @@ def bench(
         latency = time_in_turns({OURS: call}, seconds)[OURS]
     operators = _profile(interpreter.model, inputs, seconds / 2, num_threads=threads, **settings)
     figures = latency, start_up, arena_of(interpreter), operators, comparison
-    return Report(VERSION, interpreter.backend, threads, chosen, *figures)
+    return Report(VERSION, interpreter.backend, interpreter.device, threads, chosen, *figures)
 
 
 def arena_of(interpreter: Interpreter) -> Arena:

@@ -1,12 +1,15 @@
 """Gather what there is to say about a model, as plain data."""
 
+import os
 import warnings
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
+from lucilite.interpreter.errors import UsageError
 from lucilite.interpreter.inspection.costs import multiply_adds
+from lucilite.interpreter.inspection.generated_code import write_sources
 from lucilite.interpreter.inspection.other_runtimes import litert_refusals, micro_refusals
 from lucilite.interpreter.inspection.survey import Survey, survey
 from lucilite.interpreter.model_source import ModelSource, as_model
@@ -32,9 +35,13 @@ def inspect(
     num_threads: int = 1,
     arithmetic: Arithmetic = "litert",
     kernels: Kernels | None = None,
+    emit: str | os.PathLike[str] | None = None,
 ) -> Data:
     """What `lucilite inspect --json` prints. The model is planned, but never run."""
     settings = Settings(backend, num_threads, arithmetic, kernels=dict(kernels or {}))
+    compiler = settings.open_backend()
+    if emit is not None and compiler is None:
+        raise UsageError("the reference backend generates no code to emit; choose cpu or gpu")
     with warnings.catch_warnings(record=True) as repairs:
         warnings.simplefilter("always")
         model = as_model(model)
@@ -69,6 +76,8 @@ def inspect(
         "operators": chosen["operators"],
         "subgraphs": subgraphs,
         "refusals": refusals,
+        "device": compiler.device if compiler else "CPU",
+        "emitted": [] if emit is None else write_sources(surveys, emit),
     }
 
 

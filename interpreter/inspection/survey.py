@@ -10,6 +10,7 @@ from lucilite.interpreter.runtime import Runtime
 from lucilite.interpreter.schedule import Schedule
 from lucilite.interpreter.settings import Settings
 from lucilite.interpreter.workspace import Workspace
+from lucilite.kernels.backend import Program
 from lucilite.kernels.base import Kernel
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.registry import registry_name
@@ -25,6 +26,7 @@ class Survey:
     backends: dict[int, str] = field(default_factory=dict)
     refusals: dict[int | None, str] = field(default_factory=dict)  # None: the whole subgraph.
     arena_bytes: int | None = None
+    programs: list[Program] = field(default_factory=list)
 
 
 class _StandIn(Kernel):
@@ -97,4 +99,5 @@ def _plan(
     workspace.allocate()
     (plan,) = workspace.plans
     found.arena_bytes = plan.arena_bytes
+    found.programs = [step.program for step in plan.steps if step.program]
     found.backends = {each.operator: each.backend for each in plan.placements()}

@@ -3,13 +3,14 @@
 import functools
 import os
 import threading
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from lucilite.kernels.errors import DeviceError
+from lucilite.kernels.errors import DeviceError, DeviceWarning
 from lucilite.kernels.gpu.task import DeviceLimits, Task
 from lucilite.models.element_type import Array
 
@@ -156,7 +157,11 @@ def _open(wanted: str) -> Device:
     if not named:
         names = "; ".join(map(_name, adapters))
         raise DeviceError(f"LUCILITE_ADAPTER is {wanted!r}, but the adapters are: {names}")
-    return Device(min(named, key=lambda each: _PREFERENCE.get(each.info["adapter_type"], 2)))
+    device = Device(min(named, key=lambda each: _PREFERENCE.get(each.info["adapter_type"], 2)))
+    if device.is_software:
+        message = f"the gpu backend is on {device.description}; the cpu backend is faster"
+        warnings.warn(message, DeviceWarning, stacklevel=1)
+    return device
 
 
 def _name(adapter: Any) -> str:

@@ -11,6 +11,7 @@ if not (Path(__file__).parent / "models").is_dir():
 from lucilite.interpreter import Interpreter, Observer, OperatorEvent, run_op
 from lucilite.interpreter.errors import DelegateError, OperatorError, StateError, UsageError
 from lucilite.kernels import Kernel, KernelError, Operand, register
+from lucilite.kernels.errors import DeviceError, DeviceWarning
 from lucilite.models import LuciliteError, ModelBuilder, ModelError, load_model, save_model
 from lucilite.models.errors import LimitError, ModelWarning
 from lucilite.models.limits import Limits
@@ -23,6 +24,8 @@ __version__ = "0.1.0"
 
 __all__ = [
     "DelegateError",
+    "DeviceError",
+    "DeviceWarning",
     "Interpreter",
     "Kernel",
     "KernelError",

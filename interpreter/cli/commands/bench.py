@@ -84,6 +84,8 @@ def _show_summary(report: Report) -> None:
     start_up, arena = report.start_up, report.arena
     shapes = ", ".join(str(list(shape)) for shape in report.input_shapes) or "none"
     show(f"backend   {report.backend}, {report.threads} thread{'s' * (report.threads > 1)}")
+    if report.backend == "gpu":
+        show(f"device    {report.device}")
     show(f"inputs    {shapes}")
     show(f"latency   {as_duration(report.latency.median)}; 80% of calls {_spread(report.latency)}")
     show(

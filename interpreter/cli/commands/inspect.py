@@ -20,6 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_shape_option(parser)
     options.add_backend_options(parser)
     options.add_kernels_option(parser)
+    parser.add_argument(
+        "--emit", metavar="DIR", help="write the generated code there: LLVM IR, or WGSL for gpu"
+    )
     options.add_json_option(parser)
 
 
@@ -28,6 +31,7 @@ def main(arguments: argparse.Namespace) -> int:
         arguments.model,
         shapes=arguments.shapes,
         signature=arguments.signature,
+        emit=arguments.emit,
         **options.interpreter_keywords(arguments),
     )
     if arguments.json:
@@ -37,7 +41,11 @@ def main(arguments: argparse.Namespace) -> int:
     _show_ports(summary)
     for index, subgraph in enumerate(summary["subgraphs"]):
         _show_subgraph(index, subgraph)
+    if arguments.backend == "gpu":
+        show(f"\ndevice: {summary['device']}")
     _show_refusals(summary)
+    if arguments.emit is not None:
+        show(f"\nwrote {len(summary['emitted'])} files of generated code to {arguments.emit}")
     return 0
 
 
