@@ -3,6 +3,7 @@
 import math
 
 from lucilite.interpreter.observer import OperatorEvent
+from lucilite.models.element_type import Array
 from lucilite.models.graph import Model
 
 _RECURRENT = ("LSTM", "RNN", "SVDF")
@@ -16,16 +17,20 @@ def multiply_adds(event: OperatorEvent, model: Model) -> int:
     (x, weights, *others), output = present, event.outputs[0]
     match event.name:
         case "CONV_2D" | "DEPTHWISE_CONV_2D" | "CONV_3D" | "FULLY_CONNECTED":
-            return output.size // output.shape[-1] * weights.size
+            return _rows(output) * weights.size
         case "TRANSPOSE_CONV" | "CONV_3D_TRANSPOSE":  # Their first input is the output's shape.
-            return others[0].size // others[0].shape[-1] * weights.size
+            return _rows(others[0]) * weights.size
         case "Convolution2DTransposeBias":
-            return x.size // x.shape[-1] * weights.size
+            return _rows(x) * weights.size
         case "BATCH_MATMUL":  # Of x's last two axes, the output lacks the one that is summed.
-            return output.size * x.shape[-1] * x.shape[-2] // output.shape[-2]
+            return int(output.size * x.shape[-2] * x.shape[-1] // output.shape[-2])
         case name if name.endswith(_RECURRENT):
-            return x.size // x.shape[-1] * _matrix_elements(event, model)
+            return _rows(x) * _matrix_elements(event, model)
     return 0
+
+
+def _rows(array: Array) -> int:
+    return math.prod(array.shape[:-1])
 
 
 def _matrix_elements(event: OperatorEvent, model: Model) -> int:

@@ -1,0 +1,96 @@
+"""Models of several layers in any number format, and what the cpu backend makes of them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lucilite import Interpreter, ModelBuilder
+from tests.support.cases import Case, Fed, random_quantization
+
+
+@dataclass
+class Layer:
+    handle: object
+    channels: int
+    quantization: tuple | None
+
+
+class Network:
+    """Each method adds an operator, with random constants, and gives its output."""
+
+    def __init__(self, rng, numbers):
+        self.rng, self.numbers = rng, numbers
+        self._builder, self._inputs = ModelBuilder(), []
+
+    def input(self, *shape):
+        fed = self.numbers.random_input(self.rng, shape)
+        self._inputs.append(fed.values)
+        handle = self._builder.input(shape, fed.dtype, fed.quantization)
+        return Layer(handle, shape[-1], fed.quantization)
+
+    def constant(self, *shape):
+        fed = self.numbers.random_input(self.rng, shape)
+        return Layer(self._constant(fed), shape[-1], fed.quantization)
+
+    def op(self, name, x, *others, channels=None, quantization=None, **options):
+        """Unless told otherwise, the output has the input's channels and quantization."""
+        handles = [each.handle if isinstance(each, Layer) else each for each in (x, *others)]
+        quantization = quantization or x.quantization
+        handle = self._builder.op(name, *handles, quantization=quantization, **options)
+        return Layer(handle, channels or x.channels, quantization)
+
+    def rescaling(self, name, *inputs, **options):
+        """An operator whose output has a scale of its own. Its zero point keeps ReLU in range."""
+        quantization = random_quantization(self.rng, self.numbers.x, self._scale)
+        if quantization and self.numbers.x != "int16":
+            quantization = quantization[0], -37 if self.numbers.x == "int8" else 91
+        return self.op(name, *inputs, quantization=quantization, **options)
+
+    def convolve(self, x, channels, taps=3, stride=1, **options):
+        options = _window(stride) | self.numbers.options | options
+        return self._weighted("CONV_2D", x, (channels, taps, taps, x.channels), 0, options)
+
+    def depthwise(self, x, taps=3, stride=1, **options):
+        options = _window(stride) | {"depth_multiplier": 1} | options
+        return self._weighted("DEPTHWISE_CONV_2D", x, (1, taps, taps, x.channels), 3, options)
+
+    def fully_connect(self, x, channels):
+        return self._weighted("FULLY_CONNECTED", x, (channels, x.channels), 0, self.numbers.options)
+
+    def pool(self, name, x, taps, stride):
+        return self.op(name, x, filter_height=taps, filter_width=taps, **_window(stride))
+
+    def case(self, *outputs):
+        return Case(self._builder.build(*(each.handle for each in outputs)), self._inputs)
+
+    @property
+    def _scale(self):
+        return 1e-3 if self.numbers.x == "int16" else 0.2
+
+    def _constant(self, fed):
+        return self._builder.constant(fed.values, fed.dtype, fed.quantization)
+
+    def _weighted(self, name, x, shape, axis, options):
+        weights = self.numbers.random_weights(self.rng, shape, axis)
+        bias = self.numbers.random_bias(self.rng, Fed(np.empty(0), x.quantization), weights, axis)
+        constants = map(self._constant, (weights, bias))
+        return self.rescaling(name, x, *constants, channels=shape[axis], **options)
+
+
+def _window(stride):
+    return {"padding": "SAME", "stride_h": stride, "stride_w": stride}
+
+
+def steps_of(case):
+    interpreter = Interpreter(case.model, backend="cpu")
+    interpreter.allocate_tensors()
+    return interpreter._main.plans[0].steps
+
+
+def primitives_of(case):
+    return [type(each).__name__ for step in steps_of(case) for each in step.primitives]
+
+
+def routines_of(case):
+    programs = (step.program for step in steps_of(case) if step.program)
+    return [source.file_name.removesuffix(".ll") for each in programs for source in each.sources()]

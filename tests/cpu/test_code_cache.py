@@ -1,0 +1,169 @@
+"""Compiled code lasts between processes, and nothing that happens to it costs more than time."""
+
+import gc
+import os
+import weakref
+from collections import deque
+
+import numpy as np
+import pytest
+
+from lucilite import Interpreter
+from lucilite.interpreter import executor
+from lucilite.kernels.cpu import code_cache, compiler, jit
+from lucilite.kernels.cpu.code_cache import CodeCache, cache_folder
+from tests.cpu.networks import Network
+from tests.support.cases import seeded
+from tests.support.layers import FLOAT
+from tests.support.matching import assert_matches
+
+ROUTINES = 3  # The model's two, and the one that calls them.
+
+
+def two_branches(width=5):
+    net = Network(seeded("cache"), FLOAT)
+    return net.case(net.op("ABS", net.input(3, width)), net.op("NEG", net.input(7)))
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("LUCILITE_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def compiled_by(monkeypatch):
+    """Runs a case as a new process would, checks it, and tells how many routines that compiled."""
+    compile_routine = compiler.compile_routine
+
+    def run(case):
+        compiled = []
+
+        def counting(routine, symbol):
+            compiled.append(routine)
+            return compile_routine(routine, symbol)
+
+        monkeypatch.setattr(compiler, "compile_routine", counting)
+        monkeypatch.setattr(jit, "_loaded", weakref.WeakValueDictionary())
+        monkeypatch.setattr(jit, "_recent", deque())
+        for pair in zip(case.run("cpu"), case.run("reference"), strict=True):
+            assert_matches(*pair)
+        return len(compiled)
+
+    return run
+
+
+def test_a_second_start_compiles_nothing(folder, compiled_by):
+    assert compiled_by(two_branches()) == ROUTINES
+    assert compiled_by(two_branches()) == 0
+    assert [path.suffix for path in folder.iterdir()] == [".code"] * ROUTINES
+
+
+@pytest.mark.usefixtures("folder")
+def test_a_new_shape_compiles_only_what_changed(compiled_by):
+    compiled_by(two_branches())
+    assert compiled_by(two_branches(width=50)) == 1
+
+
+@pytest.mark.usefixtures("folder")
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda patch: patch.setenv("LUCILITE_TARGET", "portable"),
+        lambda patch: patch.setattr(code_cache, "_generators_digest", lambda: "edited"),
+        lambda patch: patch.setattr(compiler, "compiler_name", lambda: "another LLVM"),
+    ],
+    ids=["target", "generator", "compiler"],
+)
+def test_entries_serve_only_what_made_them(compiled_by, monkeypatch, change):
+    monkeypatch.delenv("LUCILITE_TARGET", raising=False)
+    compiled_by(two_branches())
+    change(monkeypatch)
+    assert compiled_by(two_branches()) == ROUTINES
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda entry, other: b"",
+        lambda entry, other: entry[: len(entry) // 2],
+        lambda entry, other: entry[:100] + bytes([entry[100] ^ 1]) + entry[101:],
+        lambda entry, other: other,
+    ],
+    ids=["empty", "cut short", "one bit", "another entry"],
+)
+def test_a_damaged_entry_is_rebuilt(folder, compiled_by, damage):
+    compiled_by(two_branches())
+    path, other, _ = folder.iterdir()
+    path.write_bytes(damage(path.read_bytes(), other.read_bytes()))
+    assert compiled_by(two_branches()) == 1
+    assert compiled_by(two_branches()) == 0
+
+
+def test_a_read_only_cache_is_still_read(folder, compiled_by, monkeypatch):
+    def refuse(*_):  # Permission bits would not stop root.
+        raise PermissionError
+
+    compiled_by(two_branches())
+    monkeypatch.setattr(os, "utime", refuse)
+    monkeypatch.setattr(os, "replace", refuse)
+    for _ in range(2):
+        assert compiled_by(two_branches(width=50)) == 1
+    assert len(list(folder.iterdir())) == ROUTINES
+
+
+@pytest.mark.parametrize("home", ["a file", "relative"])
+def test_without_a_usable_home(tmp_path, compiled_by, monkeypatch, home):
+    (tmp_path / "a file").touch()
+    monkeypatch.chdir(tmp_path)
+    for name in ("LUCILITE_CACHE", "XDG_CACHE_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HOME", home if home == "relative" else str(tmp_path / home))
+    assert compiled_by(two_branches()) == compiled_by(two_branches()) == ROUTINES
+    assert os.listdir() == ["a file"]
+
+
+def test_the_folder_follows_the_settings(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.delenv("LUCILITE_CACHE", raising=False)
+    assert cache_folder() == tmp_path / "lucilite"
+    monkeypatch.setenv("LUCILITE_CACHE", "off")
+    CodeCache().write("key", b"code")
+    assert CodeCache().read("key") is None
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(not hasattr(os, "geteuid"), reason="no user ids")
+def test_another_users_entry_is_not_run(folder, monkeypatch):
+    CodeCache().write("key", b"code")
+    assert CodeCache().read("key") == b"code"
+    if os.geteuid() == 0:
+        os.chown(next(folder.iterdir()), 12345, -1)
+    else:
+        monkeypatch.setattr(os, "geteuid", lambda: 0)
+    assert CodeCache().read("key") is None
+
+
+def test_the_least_recently_used_entries_make_room(folder, monkeypatch):
+    monkeypatch.setattr(code_cache, "MAX_BYTES", 3 * 4096)
+    cache = CodeCache()
+    for age, key in enumerate("abc"):
+        cache.write(key, b"code")
+        os.utime(code_cache._path(key), (age, age))
+    (folder / "notes.code").write_bytes(bytes(5 * 4096))
+    cache.read("a")
+    cache.write("d", b"code")
+    assert [key for key in "abcd" if cache.read(key)] == ["a", "c", "d"]
+    assert (folder / "notes.code").exists()
+
+
+def test_plans_and_their_code_are_bounded_in_memory(monkeypatch):
+    monkeypatch.setattr(executor, "_PLANS_PER_STRETCH", 2)
+    monkeypatch.setattr(jit, "_loaded", weakref.WeakValueDictionary())
+    monkeypatch.setattr(jit, "_recent", deque(maxlen=2))
+    case = two_branches()
+    interpreter = Interpreter(case.model, backend="cpu")
+    for width in range(1, 12):
+        interpreter.run(np.ones((3, width), np.float32), case.inputs[1])
+    gc.collect()
+    assert len(jit._loaded) == ROUTINES + 1

@@ -1,0 +1,146 @@
+"""Every instruction set that this processor has gives the `reference` backend's results.
+
+This file needs neither LiteRT nor a child process, so that .ci/aarch64 can run it under qemu.
+"""
+
+import typing
+from functools import cache
+
+import numpy as np
+import pytest
+
+from lucilite import Interpreter
+from lucilite.kernels.cpu.target import TargetError, available_targets, choose_target
+from lucilite.kernels.primitives import Primitive
+from tests.cpu.networks import Network, primitives_of
+from tests.support.cases import invoke, seeded
+from tests.support.layers import FLOAT, INT8, INT16, UINT8
+from tests.support.matching import assert_matches
+
+AROUND = [[0, 0], [1, 2], [2, 1], [0, 0]]
+
+
+def convolutions(net):
+    x = net.convolve(net.input(1, 9, 13, 3), 19, stride=2, fused_activation_function="RELU")
+    return x, net.convolve(x, 37, taps=1), net.convolve(x, 5, dilation_w_factor=2)
+
+
+def wide_convolution(net):
+    """As floats, by Winograd's method."""
+    return [net.convolve(net.input(1, 10, 23, 35), 33)]
+
+
+def products(net):
+    return net.fully_connect(net.input(1, 67), 45), net.fully_connect(net.input(7, 10), 3)
+
+
+def depthwise(net):
+    return net.depthwise(net.input(1, 7, 9, 21)), net.depthwise(net.input(2, 6, 7, 3), 5, 2)
+
+
+def pools(net):
+    x = net.input(1, 7, 9, 19)
+    return net.pool("MAX_POOL_2D", x, 3, 2), net.pool("AVERAGE_POOL_2D", x, 2, 1)
+
+
+def arithmetic(net):
+    x, y = net.input(3, 5, 23), net.input(3, 1, 23)
+    return net.rescaling("ADD", x, y), net.rescaling("MUL", x, net.constant(23))
+
+
+def curves(net):
+    x = net.input(3, 37)
+    if net.numbers is FLOAT:
+        return [net.op(name, x) for name in ("LOGISTIC", "TANH", "HARD_SWISH", "EXP")] + [
+            net.op("SOFTMAX", x, beta=1)
+        ]
+    unit = 1 / 256, -128 if net.numbers is INT8 else 0
+    return net.op("LOGISTIC", x, quantization=unit), net.op("SOFTMAX", x, quantization=unit, beta=1)
+
+
+def conversions(net):
+    real = net.op("DEQUANTIZE", net.input(5, 13), dtype="float32")
+    return real, net.rescaling("QUANTIZE", net.op("NEG", real), dtype=net.numbers.x)
+
+
+def reductions(net):
+    x = net.input(2, 5, 6, 19)
+    index = net.op("ARG_MAX", x, 3, dtype="int32", output_type="int32")
+    return net.op("MEAN", x, [1, 2]), net.op("REDUCE_MAX", x, [3]), index
+
+
+def resizing(net):
+    x = net.input(1, 4, 5, 11)
+    return net.op("RESIZE_BILINEAR", x, [7, 12]), net.op("RESIZE_NEAREST_NEIGHBOR", x, [8, 10])
+
+
+def moves(net):
+    x = net.op("DEPTH_TO_SPACE", net.input(1, 3, 25, 27), block_size=3)
+    padded = net.op("PAD", x, [[0, 0], [1, 0], [0, 0], [0, 1]])
+    mirrored = net.op("MIRROR_PAD", x, AROUND, mode="REFLECT")
+    gathered = net.op("SPACE_TO_DEPTH", net.input(1, 4, 70, 1), block_size=2)
+    return padded, mirrored, gathered, net.op("TRANSPOSE", x, [0, 3, 2, 1])
+
+
+def residual_block(net):
+    x = net.input(1, 6, 7, 12)
+    padded = net.op("PAD", net.convolve(x, 26, taps=1, fused_activation_function="RELU6"), AROUND)
+    y = net.depthwise(padded, taps=4, padding="VALID")
+    return [net.rescaling("ADD", x, net.convolve(y, 12, taps=1))]
+
+
+FORMATS = {
+    convolutions: [FLOAT, INT8, UINT8, INT16],
+    wide_convolution: [FLOAT, INT8],
+    products: [FLOAT, INT8, UINT8, INT16],
+    depthwise: [FLOAT, INT8, UINT8, INT16],
+    pools: [FLOAT, INT8, UINT8, INT16],
+    arithmetic: [FLOAT, INT8, UINT8, INT16],
+    curves: [FLOAT, INT8],
+    conversions: [UINT8, INT16],
+    reductions: [FLOAT, INT8],
+    resizing: [FLOAT, INT8],
+    moves: [FLOAT, INT8, INT16],
+    residual_block: [FLOAT, INT8],
+}
+MODELS = {
+    f"{layers.__name__}-{numbers.x}": (layers, numbers)
+    for layers, formats in FORMATS.items()
+    for numbers in formats
+}
+QUICK_TARGETS = (choose_target().name, "baseline")
+TARGETS = [
+    pytest.param(name, marks=() if name in QUICK_TARGETS else pytest.mark.slow)
+    for name in available_targets()
+]
+
+
+@cache
+def case_and_expected(name):
+    layers, numbers = MODELS[name]
+    net = Network(seeded(name), numbers)
+    case = net.case(*layers(net))
+    return case, case.run("reference")
+
+
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("target", TARGETS)
+def test_matches_reference(monkeypatch, target, name):
+    monkeypatch.setenv("LUCILITE_TARGET", target)
+    case, expected = case_and_expected(name)
+    interpreter = Interpreter(case.model, backend="cpu", num_threads=2)
+    for actual, wanted in zip(invoke(interpreter, case.inputs), expected, strict=True):
+        assert len(np.unique(wanted)) > 2, "the case is too dull to show a mistake"
+        assert_matches(actual, wanted)
+    assert [each.name for each in interpreter.get_plan() if each.backend == "reference"] == []
+
+
+def test_the_models_use_every_primitive():
+    used = {each for name in MODELS for each in primitives_of(case_and_expected(name)[0])}
+    assert used == {primitive.__name__ for primitive in typing.get_args(Primitive)}
+
+
+def test_an_unknown_target_is_refused(monkeypatch):
+    monkeypatch.setenv("LUCILITE_TARGET", "z80")
+    with pytest.raises(TargetError, match=r"'z80'; this processor runs portable"):
+        case_and_expected("products-int8")[0].run("cpu")

@@ -1,0 +1,58 @@
+"""Winograd's method works in patches of 4x4 pixels, so sizes that do not fill them matter."""
+
+import numpy as np
+import pytest
+
+from lucilite.kernels.cpu import backend
+from lucilite.kernels.cpu.winograd import winograd_task
+from lucilite.kernels.primitives import Contraction
+from tests.cpu.networks import Network, routines_of
+from tests.support.layers import FLOAT
+from tests.support.matching import assert_matches
+
+
+@pytest.fixture
+def always_winograd(monkeypatch):
+    """Small layers are quicker done directly, but they are where the edges are."""
+    monkeypatch.setitem(backend._WAYS, Contraction, [winograd_task])
+
+
+@pytest.mark.usefixtures("always_winograd")
+@pytest.mark.parametrize(
+    ("shape", "channels", "padding"),
+    [
+        ((1, 1, 4, 16), 16, "SAME"),
+        ((1, 4, 5, 17), 1, "SAME"),
+        ((3, 6, 7, 16), 19, "SAME"),
+        ((1, 7, 54, 23), 40, "SAME"),
+        ((2, 3, 6, 16), 8, "VALID"),
+        ((2, 11, 13, 33), 70, "VALID"),
+    ],
+)
+def test_sizes(rng, shape, channels, padding):
+    net = Network(rng, FLOAT)
+    x = net.input(*shape)
+    case = net.case(net.convolve(x, channels, padding=padding, fused_activation_function="RELU"))
+    assert routines_of(case) == ["winograd"]
+    case.check()
+
+
+@pytest.mark.usefixtures("always_winograd")
+def test_with_a_mirrored_border_and_a_residual(rng):
+    net = Network(rng, FLOAT)
+    x = net.input(1, 9, 10, 16)
+    padded = net.op("MIRROR_PAD", x, [[0, 0], [1, 1], [1, 1], [0, 0]], mode="REFLECT")
+    case = net.case(net.op("ADD", net.convolve(padded, 16, padding="VALID"), x))
+    assert routines_of(case) == ["winograd"]
+    case.check()
+
+
+def test_is_chosen_for_large_layers_and_keeps_an_infinity_nearby(rng):
+    net = Network(rng, FLOAT)
+    case = net.case(net.convolve(net.input(1, 32, 48, 32), 32))
+    assert routines_of(case) == ["winograd"]
+    (expected,) = case.run("reference")
+    case.inputs[0][0, 13, 21, 5] = np.inf
+    (actual,) = case.run("cpu")
+    actual[0, 12:16, 20:24] = expected[0, 12:16, 20:24]
+    assert_matches(actual, expected)
