@@ -8,7 +8,7 @@ The photographs ship inside scikit-image, whose documentation gives each as CC0 
 """
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -59,7 +59,7 @@ def initial_layers(rng: np.random.Generator) -> Layers:
         weights = rng.normal(0, 0.25 / np.sqrt(9 * inputs), (3, 3, inputs, outputs))
         for channel in range(outputs):
             weights[1, 1, channel if inputs == outputs else channel % 3, channel] += 1
-        layers.append((tf.Variable(weights.astype(np.float32)), tf.Variable(tf.zeros(outputs))))
+        layers.append((weights.astype(np.float32), np.zeros(outputs, np.float32)))
     return layers
 
 
@@ -70,14 +70,30 @@ def upscale(layers: Layers, picture: Any) -> Any:
     return tf.nn.depth_to_space(x, SCALE)
 
 
-def train(steps: int, rng: np.random.Generator) -> Layers:
-    layers = initial_layers(rng)
+def on_int8_grid(weights: Any) -> Any:
+    """Rounded as the converter rounds, with gradients passing as if they were not."""
+    step = tf.reduce_max(tf.abs(weights), axis=(0, 1, 2)) / 127
+    return weights + tf.stop_gradient(tf.round(weights / step) * step - weights)
+
+
+def rounded(layers: Layers) -> Layers:
+    return [(on_int8_grid(weights), bias) for weights, bias in layers]
+
+
+def train(
+    start: Layers,
+    steps: int,
+    rate: float,
+    rng: np.random.Generator,
+    as_run: Callable[[Layers], Layers] = list,
+) -> Layers:
+    layers = [(tf.Variable(weights), tf.Variable(bias)) for weights, bias in start]
     variables = [variable for layer in layers for variable in layer]
-    optimizer = tf.keras.optimizers.Adam(tf.keras.optimizers.schedules.CosineDecay(1.5e-3, steps))
+    optimizer = tf.keras.optimizers.Adam(tf.keras.optimizers.schedules.CosineDecay(rate, steps))
 
     def learn(small: Any, large: Any) -> Any:
         with tf.GradientTape() as tape:
-            loss = tf.reduce_mean(tf.abs(upscale(layers, small) - large))
+            loss = tf.reduce_mean(tf.abs(upscale(as_run(layers), small) - large))
         optimizer.apply_gradients(zip(tape.gradient(loss, variables), variables, strict=True))
         return loss
 
@@ -86,7 +102,7 @@ def train(steps: int, rng: np.random.Generator) -> Layers:
         loss = compiled(small, large)
         if step % 1000 == 0:
             print(f"step {step}: mean error {float(loss):.5f}", flush=True)
-    return [(weights.numpy(), bias.numpy()) for weights, bias in layers]
+    return [(weights.numpy(), bias.numpy()) for weights, bias in as_run(layers)]
 
 
 def convert(layers: Layers, calibration: list[Pixels] | None = None) -> bytes:
@@ -102,6 +118,13 @@ def convert(layers: Layers, calibration: list[Pixels] | None = None) -> bytes:
     return bytes(converter.convert())
 
 
+def convert_to_int8(layers: Layers, steps: int) -> bytes:
+    """Merely rounding the weights tints the picture, so they first train on in rounded form."""
+    rng = np.random.default_rng(1)
+    tuned, source = train(layers, steps, 2e-4, rng, as_run=rounded), batches(rng)
+    return convert(tuned, [patch for _ in range(8) for patch in next(source)[0]])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Train and convert the 3x upscaler.")
     parser.add_argument("--steps", type=int, default=20_000)
@@ -109,11 +132,10 @@ def main() -> None:
     arguments = parser.parse_args()
 
     rng = np.random.default_rng(0)
-    layers = train(arguments.steps, rng)
-    source = batches(rng)
-    calibration = [patch for _ in range(8) for patch in next(source)[0]]
+    layers = train(initial_layers(rng), arguments.steps, 1.5e-3, rng)
     (arguments.folder / "upscale3x_float32.tflite").write_bytes(convert(layers))
-    (arguments.folder / "upscale3x_int8.tflite").write_bytes(convert(layers, calibration))
+    int8 = convert_to_int8(layers, arguments.steps // 10)
+    (arguments.folder / "upscale3x_int8.tflite").write_bytes(int8)
 
 
 if __name__ == "__main__":
