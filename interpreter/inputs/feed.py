@@ -18,6 +18,8 @@ from lucilite.interpreter.inputs.base import (
     suffix_of,
 )
 from lucilite.interpreter.inputs.casting import fit_type, from_real
+from lucilite.interpreter.inputs.layouts import layout_of
+from lucilite.interpreter.inputs.normalization import input_normalization, normalize
 from lucilite.interpreter.inputs.shaping import fit_shape
 from lucilite.interpreter.inputs.sound import read_sound
 from lucilite.interpreter.inputs.sources import (
@@ -97,8 +99,24 @@ def _read(source: Source, port: Port, options: InputOptions, report: Report) -> 
     if suffix == ".wav":
         return read_sound(content, port, options, report)
     rows = fit_shape(_values(source, port, options, report), port, report)
-    stored = fit_type(np.stack(rows), port, options, report)
+    layout = layout_of(rows[0].shape)
+    if layout and _are_pixels(rows[0], port, options):
+        normalization = input_normalization(port, options.normalization, report)
+        real = [layout.tensor_from(normalize(layout.pixels_from(x), normalization)) for x in rows]
+        stored = from_real(np.stack(real), port, report)
+    else:
+        stored = fit_type(np.stack(rows), port, options, report)
     return Pieces([stored[row, ...] for row in range(len(rows))])
+
+
+def _are_pixels(array: Array, port: Port, options: InputOptions) -> bool:
+    """Bytes in a picture's shape are pixels, if something says how to scale those."""
+    if array.dtype != np.uint8 or options.integers:
+        return False
+    needs_scaling = port.metadata.normalization is not None or port.is_quantized
+    return options.normalization is not None or (
+        needs_scaling and port.tensor.type.dtype != np.uint8
+    )
 
 
 def _as_strings(content: bytes, suffix: str) -> Array:

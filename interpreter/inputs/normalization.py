@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from lucilite.interpreter.errors import UsageError
 from lucilite.interpreter.inputs.base import Report
 from lucilite.interpreter.ports import Port
+from lucilite.models.element_type import Array
 from lucilite.models.metadata import Normalization
 
 IMAGENET = Normalization((123.675, 116.28, 103.53), (58.395, 57.12, 57.375))
@@ -30,6 +32,23 @@ def describe(normalization: Normalization) -> str:
         for values in (normalization.mean, normalization.std)
     )
     return f"(pixel - [{mean}]) / [{std}]"
+
+
+def normalize(pixels: Array, normalization: Normalization) -> Array:
+    mean, std = per_channel(normalization, pixels.shape[-1])
+    with np.errstate(over="ignore"):
+        return np.asarray((pixels - mean) / std)
+
+
+def per_channel(normalization: Normalization, channels: int) -> tuple[Array, Array]:
+    mean, std = (
+        np.array(values[:1] if len(set(values)) == 1 else values, np.float32)
+        for values in (normalization.mean, normalization.std)
+    )
+    if not {mean.size, std.size} <= {1, channels}:
+        count = max(mean.size, std.size)
+        raise UsageError(f"the normalization is for {count} channels, and there are {channels}")
+    return mean, std
 
 
 def input_normalization(port: Port, chosen: Normalization | None, report: Report) -> Normalization:

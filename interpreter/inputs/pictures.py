@@ -3,7 +3,6 @@
 import io
 import math
 import warnings
-from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -11,53 +10,14 @@ from PIL import Image, ImageOps
 from lucilite.interpreter.errors import UsageError
 from lucilite.interpreter.inputs.base import InputOptions, Pieces, Report, SourcePicture
 from lucilite.interpreter.inputs.casting import from_real
-from lucilite.interpreter.inputs.normalization import input_normalization
+from lucilite.interpreter.inputs.layouts import MODE_OF_CHANNELS, Layout, layout_of
+from lucilite.interpreter.inputs.normalization import input_normalization, normalize
 from lucilite.interpreter.ports import FREE, Port
 from lucilite.models.element_type import Array
-from lucilite.models.graph import Shape
-from lucilite.models.metadata import Normalization
-
-MODE_OF_CHANNELS = {1: "L", 3: "RGB", 4: "RGBA"}
 
 # Pillow knows more, but some of those start other programs.
 _FORMATS = ("PNG", "JPEG", "BMP", "WEBP", "GIF", "TIFF", "PPM")
 _ORIENTATION_TAG = 0x0112
-
-
-@dataclass(frozen=True)
-class Layout:
-    """How a tensor holds one picture. Any size may be FREE."""
-
-    height: int
-    width: int
-    channels: int
-    axes: str  # Such as "NHWC" or "HW".
-
-    def tensor_from(self, pixels: Array) -> Array:
-        """From [height, width, channels]."""
-        ordered = pixels.transpose(2, 0, 1) if "CH" in self.axes else pixels
-        ordered = ordered if "C" in self.axes else ordered[..., 0]
-        return np.ascontiguousarray(ordered[None] if "N" in self.axes else ordered)
-
-    def pixels_from(self, tensor: Array) -> Array:
-        single = tensor[0] if "N" in self.axes else tensor
-        return single.transpose(1, 2, 0) if "CH" in self.axes else np.atleast_3d(single)
-
-
-def layout_of(shape: Shape) -> Layout | None:
-    """The likeliest way in which this shape is one picture, if there is any."""
-    for axes in ("NHWC", "NCHW", "NHW", "HWC", "CHW", "HW"):
-        if len(axes) != len(shape) or 0 in shape:
-            continue
-        size = {"N": 1, "C": 1} | dict(zip(axes, shape, strict=True))
-        has_channels = size["C"] in MODE_OF_CHANNELS
-        is_batch_of_planes = axes == "NHW" and shape[:2] == (FREE, FREE) and shape[2] in (1, 3, 4)
-        is_batch_of_rows = axes == "HW" and shape[0] in (1, FREE) and shape[1] != FREE
-        if size["N"] in (1, FREE) and has_channels and not (is_batch_of_planes or is_batch_of_rows):
-            return Layout(size["H"], size["W"], size["C"], axes)
-    if len(shape) == 4 and shape[0] in (1, FREE) and shape[3] == FREE:
-        return Layout(shape[1], shape[2], FREE, "NHWC")
-    return None
 
 
 def read_picture(content: bytes, port: Port, options: InputOptions, report: Report) -> Pieces:
@@ -81,23 +41,6 @@ def read_picture(content: bytes, port: Port, options: InputOptions, report: Repo
     return Pieces(
         [from_real(real, port, report)], picture=SourcePicture(image, normalization, size)
     )
-
-
-def normalize(pixels: Array, normalization: Normalization) -> Array:
-    mean, std = per_channel(normalization, pixels.shape[-1])
-    with np.errstate(over="ignore"):
-        return np.asarray((pixels - mean) / std)
-
-
-def per_channel(normalization: Normalization, channels: int) -> tuple[Array, Array]:
-    mean, std = (
-        np.array(values[:1] if len(set(values)) == 1 else values, np.float32)
-        for values in (normalization.mean, normalization.std)
-    )
-    if not {mean.size, std.size} <= {1, channels}:
-        count = max(mean.size, std.size)
-        raise UsageError(f"the normalization is for {count} channels, and there are {channels}")
-    return mean, std
 
 
 def _open(content: bytes, report: Report) -> Image.Image:

@@ -15,6 +15,8 @@ from lucilite.interpreter.ports import Port, find_port, listed
 NUMPY_SUFFIXES = (".npy", ".npz")
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
+Word = tuple[str | None, str]  # An input's name, if one was given, and a path.
+
 
 @dataclass(frozen=True)
 class Source:
@@ -22,7 +24,7 @@ class Source:
     value: Any = None  # An array or JSON data, if the file is of a kind that can name inputs.
 
 
-def split_word(word: str, ports: Sequence[Port]) -> tuple[str | None, str]:
+def split_word(word: str, ports: Sequence[Port]) -> Word:
     """The input's name, if any, and the path, from `path` or `name=path`. Both may hold "="."""
     for position, character in enumerate(word):
         if character == "=" and (port := find_port(ports, word[:position])):

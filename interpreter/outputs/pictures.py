@@ -9,8 +9,8 @@ from PIL import Image, ImageDraw, ImageFont
 from lucilite.interpreter.cli.terminal import printable
 from lucilite.interpreter.errors import UsageError
 from lucilite.interpreter.inputs.base import Report, SourcePicture
-from lucilite.interpreter.inputs.normalization import describe, onto_range, range_of
-from lucilite.interpreter.inputs.pictures import layout_of, per_channel
+from lucilite.interpreter.inputs.layouts import layout_of
+from lucilite.interpreter.inputs.normalization import describe, onto_range, per_channel, range_of
 from lucilite.interpreter.outputs.classes import is_score_map
 from lucilite.interpreter.outputs.detections import Detection
 from lucilite.interpreter.outputs.result import Output, Result

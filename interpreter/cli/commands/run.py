@@ -16,9 +16,10 @@ from lucilite.interpreter.cli.options import (
     open_interpreter,
     positive,
 )
+from lucilite.interpreter.datasets.walking import group_words
 from lucilite.interpreter.errors import UsageError
 from lucilite.interpreter.inputs.base import InputFile, suffix_of
-from lucilite.interpreter.inputs.sources import split_word
+from lucilite.interpreter.inputs.sources import Word, split_word
 from lucilite.interpreter.job import Job
 from lucilite.interpreter.outputs import formats
 from lucilite.interpreter.outputs.documents import json_line
@@ -41,6 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--signature", metavar="KEY", help="default: the first subgraph's")
     add_backend_options(parser)
     _add_output_options(parser)
+    _add_dataset_options(parser)
 
 
 def _add_output_options(parser: argparse.ArgumentParser) -> None:
@@ -49,7 +51,7 @@ def _add_output_options(parser: argparse.ArgumentParser) -> None:
         "-o",
         "--output",
         metavar="OUT",
-        help="write a picture, or a .npy, .npz, .json, .csv or .bin file",
+        help="a picture, .npy, .npz, .json, .csv or .bin; for a dataset, a table or a folder",
     )
     add_json_option(parser)
     group.add_argument(
@@ -69,11 +71,33 @@ def _add_output_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _add_dataset_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("datasets, where an INPUT is a folder or a glob")
+    group.add_argument(
+        "--format",
+        choices=[suffix[1:] for suffix in formats.SUFFIXES],
+        help="of the files in an output folder; default: npy, or npz for several outputs",
+    )
+    group.add_argument("--resume", action="store_true", help="do only the items that are left")
+    places = group.add_mutually_exclusive_group()
+    places.add_argument(
+        "-j", "--jobs", type=positive, default=1, metavar="N", help="processes; default: 1"
+    )
+    places.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+
+
 def main(arguments: argparse.Namespace) -> int:
     if arguments.model == DEMO and not os.path.isfile(DEMO):
         _use_demo(arguments)
     job = _job(arguments)
     words = [split_word(word, job.entry.inputs) for word in arguments.inputs]
+    given = group_words(words, len(job.entry.inputs))
+    # A shell's glob may match one file, and the command should still do the same.
+    is_meant_as_dataset = words and (arguments.format or arguments.resume or arguments.scheduler)
+    if is_meant_as_dataset or any(argument.varies for argument in given):
+        from lucilite.interpreter.cli.run_dataset import run_dataset
+
+        return run_dataset(job, given, arguments)
     return _run_once(job, words, arguments)
 
 
@@ -109,7 +133,7 @@ def _labels(path: str) -> Labels:
     return labels
 
 
-def _run_once(job: Job, words: list[tuple[str | None, str]], arguments: argparse.Namespace) -> int:
+def _run_once(job: Job, words: list[Word], arguments: argparse.Namespace) -> int:
     if target := arguments.output:
         sources = [arguments.model, arguments.labels or "", *(path for _, path in words)]
         check_target(target, formats.SUFFIXES, sources)

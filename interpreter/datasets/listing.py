@@ -1,0 +1,108 @@
+"""A dataset's items, sorted by name on disk."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Self
+
+from lucilite.interpreter.datasets.database import connect
+from lucilite.interpreter.datasets.walking import Argument, Skip, base_of, files_of
+from lucilite.interpreter.errors import UsageError
+from lucilite.interpreter.inputs.base import InputFile, Report, suffix_of
+from lucilite.interpreter.inputs.feed import SUFFIXES
+from lucilite.interpreter.inputs.sources import Word
+
+
+@dataclass(frozen=True)
+class Item:
+    name: str  # Its path below the dataset's folder.
+    stem: str  # The same without its suffix, unless another item would then have this stem too.
+    words: tuple[Word, ...]
+    problem: str = ""
+
+    def read(self) -> list[InputFile]:
+        if self.problem:
+            raise UsageError(self.problem)
+        return [InputFile.read(path, name) for name, path in self.words]
+
+    def stamp(self) -> str:
+        """Changes when one of the files does."""
+        found = (os.stat(path) for _, path in self.words if os.path.exists(path))
+        return " ".join(f"{status.st_size}:{status.st_mtime_ns}" for status in found)
+
+
+class Listing:
+    """The first argument that varies gives the items. Later ones are paired with them by stem."""
+
+    def __init__(self, arguments: Sequence[Argument], skip: Skip, report: Report) -> None:
+        self._arguments = arguments
+        self._varying = [place for place, argument in enumerate(arguments) if argument.varies]
+        self._varying = self._varying or [0]  # A dataset of one file.
+        self._database = connect(None)
+        self._database.executescript(
+            """CREATE TABLE files (place, name, stem, path, PRIMARY KEY (place, name));
+            CREATE INDEX by_stem ON files (place, stem); BEGIN;"""
+        )
+        try:
+            for place in self._varying:
+                self._add(place, skip, report)
+        except BaseException:
+            self._database.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._database.close()
+
+    def __len__(self) -> int:
+        return self._count(self._varying[0])
+
+    def __iter__(self) -> Iterator[Item]:
+        query = "SELECT name, stem, path FROM files WHERE place = ? ORDER BY name"
+        for row in self._database.execute(query, self._varying[:1]):
+            yield self._item(*map(os.fsdecode, row))
+
+    def paths(self) -> Iterator[str]:
+        return (os.fsdecode(path) for (path,) in self._database.execute("SELECT path FROM files"))
+
+    def _add(self, place: int, skip: Skip, report: Report) -> None:
+        given = self._arguments[place].paths
+        base, unknown = os.path.commonpath(list(map(base_of, given))), 0
+        for path in (path for word in given for path in files_of(word, skip)):
+            if suffix_of(path) not in SUFFIXES:
+                unknown += 1
+                continue
+            name = PurePath(os.path.relpath(path, base)).as_posix()
+            # As bytes, since a file's name need not be valid text.
+            row = map(os.fsencode, (name, os.path.splitext(name)[0], os.path.normpath(path)))
+            self._database.execute("INSERT OR IGNORE INTO files VALUES (?, ?, ?, ?)", (place, *row))
+        if unknown:
+            report(f"passed over {unknown} files whose suffixes name no kind of input")
+        if not self._count(place):
+            raise UsageError(f"{given[0]} has no files of a kind that can be an input")
+
+    def _count(self, place: int) -> int:
+        query = "SELECT COUNT(*) FROM files WHERE place = ?"
+        return int(self._database.execute(query, (place,)).fetchone()[0])
+
+    def _with_stem(self, place: int, stem: str) -> list[str]:
+        query = "SELECT path FROM files INDEXED BY by_stem WHERE place = ? AND stem = ?"
+        rows = self._database.execute(query, (place, os.fsencode(stem)))
+        return [os.fsdecode(path) for (path,) in rows]
+
+    def _item(self, name: str, stem: str, path: str) -> Item:
+        first, *others = self._varying
+        paths = [argument.paths[0] for argument in self._arguments]
+        paths[first] = path
+        for place in others:
+            partners = self._with_stem(place, stem)
+            if len(partners) != 1:
+                problem = f"{path}: {len(partners)} files in {paths[place]} share its name"
+                return Item(name, stem, (), f"{problem}; exactly one must")
+            paths[place] = partners[0]
+        names = (argument.input_name for argument in self._arguments)
+        is_unique = len(self._with_stem(first, stem)) == 1
+        return Item(name, stem if is_unique else name, tuple(zip(names, paths, strict=True)))

@@ -1,0 +1,47 @@
+"""The ways in which a tensor can hold a picture."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lucilite.interpreter.ports import FREE
+from lucilite.models.element_type import Array
+from lucilite.models.graph import Shape
+
+MODE_OF_CHANNELS = {1: "L", 3: "RGB", 4: "RGBA"}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a tensor holds one picture. Any size may be FREE."""
+
+    height: int
+    width: int
+    channels: int
+    axes: str  # Such as "NHWC" or "HW".
+
+    def tensor_from(self, pixels: Array) -> Array:
+        """From [height, width, channels]."""
+        ordered = pixels.transpose(2, 0, 1) if "CH" in self.axes else pixels
+        ordered = ordered if "C" in self.axes else ordered[..., 0]
+        return np.ascontiguousarray(ordered[None] if "N" in self.axes else ordered)
+
+    def pixels_from(self, tensor: Array) -> Array:
+        single = tensor[0] if "N" in self.axes else tensor
+        return single.transpose(1, 2, 0) if "CH" in self.axes else np.atleast_3d(single)
+
+
+def layout_of(shape: Shape) -> Layout | None:
+    """The likeliest way in which this shape is one picture, if there is any."""
+    for axes in ("NHWC", "NCHW", "NHW", "HWC", "CHW", "HW"):
+        if len(axes) != len(shape) or 0 in shape:
+            continue
+        size = {"N": 1, "C": 1} | dict(zip(axes, shape, strict=True))
+        has_channels = size["C"] in MODE_OF_CHANNELS
+        is_batch_of_planes = axes == "NHW" and shape[:2] == (FREE, FREE) and shape[2] in (1, 3, 4)
+        is_batch_of_rows = axes == "HW" and shape[0] in (1, FREE) and shape[1] != FREE
+        if size["N"] in (1, FREE) and has_channels and not (is_batch_of_planes or is_batch_of_rows):
+            return Layout(size["H"], size["W"], size["C"], axes)
+    if len(shape) == 4 and shape[0] in (1, FREE) and shape[3] == FREE:
+        return Layout(shape[1], shape[2], FREE, "NHWC")
+    return None

@@ -1,0 +1,189 @@
+import json
+import os
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from lucilite import ModelBuilder
+from lucilite.interpreter.datasets.journal import Journal
+from lucilite.interpreter.job import Job
+from tests.run.samples import (
+    colour_classifier,
+    detector,
+    echo,
+    running_sum,
+    save_picture,
+    save_text,
+)
+
+COLOURS = {"a.png": "red", "b.PNG": "green", "deep/c.bmp": "blue", "deep/c.png": "red"}
+
+
+@pytest.fixture
+def pictures(run):
+    for name, colour in COLOURS.items():
+        pixel = 255 * np.eye(3, dtype=np.uint8)[["red", "green", "blue"].index(colour)]
+        save_picture(f"data/{name}", np.tile(pixel, (5, 6, 1)))
+    save_text("data/notes.md", "no input")
+    save_text("data/._a.png", "hidden")
+    return "data"
+
+
+def classes(path):
+    rows = [line.split(",") for line in Path(path).read_text().splitlines()]
+    assert rows[0] == ["file", "class", "label", "score"]
+    return {row[0]: row[2] for row in rows[1:]}
+
+
+def test_a_folder_is_printed_in_order_and_each_guess_once(run, pictures):
+    finished = run(colour_classifier(), pictures)
+    assert finished.out.splitlines() == [f"{name}: {c} 0.965" for name, c in COLOURS.items()]
+    assert finished.err.count("resized") == 1
+    assert "passed over 1 files" in finished.err
+
+
+@pytest.mark.parametrize(
+    ("words", "names"),
+    [
+        (["data/*.png"], ["a.png", "b.PNG"]),
+        (["data/**/c.*"], ["deep/c.bmp", "deep/c.png"]),
+        (["input0=data/**"], list(COLOURS)),
+        (["data/deep/c.png", "data/a.png"], ["a.png", "deep/c.png"]),
+    ],
+)
+def test_globs(run, pictures, words, names):
+    finished = run(colour_classifier(), *words, "--json")
+    assert [item["file"] for item in json.loads(finished.out)] == names
+
+
+def test_tables(run, pictures):
+    for name in "y.csv", "y.json", "y.jsonl":
+        assert run(colour_classifier(), pictures, "-o", name).status == 0
+    assert classes("y.csv") == COLOURS
+    items = json.loads(Path("y.json").read_text())
+    assert items == list(map(json.loads, Path("y.jsonl").read_text().splitlines()))
+    assert [x["outputs"]["t4"]["top"][0]["label"] for x in items] == list(COLOURS.values())
+    run(detector(), "data/deep", "-o", "boxes.csv")
+    assert Path("boxes.csv").read_text().splitlines()[1].startswith("c.bmp,1,dog,")
+
+
+def test_a_folder_of_results_mirrors_the_dataset(run, pictures):
+    for _ in range(2):  # The second run must not take the first one's results for inputs.
+        assert "4 done" in run(colour_classifier(), pictures, "-o", "data/out").err
+    written = {path.as_posix(): np.load(path).argmax() for path in Path("data").rglob("*.npy")}
+    names = ["a.npy", "b.npy", "deep/c.bmp.npy", "deep/c.png.npy"]
+    assert written == {f"data/out/{n}": c for n, c in zip(names, [0, 1, 2, 0], strict=True)}
+
+
+def test_no_input_is_overwritten(run, pictures):
+    for target in "data", "data/deep":
+        run(echo([1, -1, -1, 3]), pictures, "-o", target, "--format", "png").refused("holds inputs")
+    run(colour_classifier(), pictures, "-o", save_text("data/x.csv", "1")).refused("overwrite")
+
+
+def test_a_bad_file_is_reported_and_the_rest_go_on(run, pictures):
+    save_text("data/b.PNG", "not a picture")
+    os.symlink("nowhere", "data/link.png")
+    finished = run(colour_classifier(), pictures, "-o", "y.csv")
+    assert finished.status == 1
+    assert "b.PNG: it is not a picture" in finished.err
+    assert "cannot open data/link.png" in finished.err
+    assert list(classes("y.csv")) == ["a.png", "deep/c.bmp", "deep/c.png"]
+    run(echo([7]), pictures, "-o", "y.csv").refused("no item could be run")
+    assert len(classes("y.csv")) == 3
+
+
+def resource_sum():
+    builder, start = ModelBuilder(), ModelBuilder()
+    handle = start.op("VAR_HANDLE", dtype="resource", shared_name="sum")
+    start.add_operator("ASSIGN_VARIABLE", [handle, [[0.0]]], [])
+    builder.add_operator(
+        "CALL_ONCE", [], [], init_subgraph_index=builder.add_subgraph(start.build())
+    )
+    handle = builder.op("VAR_HANDLE", dtype="resource", shared_name="sum")
+    total = builder.op(
+        "ADD", builder.input([1, 1]), builder.op("READ_VARIABLE", handle, dtype="f4")
+    )
+    builder.add_operator("ASSIGN_VARIABLE", [handle, total], [])
+    return builder.build(total)
+
+
+@pytest.mark.parametrize("model", [running_sum(1), resource_sum()], ids=["tensor", "resource"])
+def test_state_is_reset_between_items_and_rows(run, backend, model):
+    words = save_text("a.csv", "1"), save_text("b.csv", "2\n3")
+    run(model, *words, "-o", "y.csv", "--backend", backend)
+    header, *rows = Path("y.csv").read_text().splitlines()
+    assert header == "file,output,0,1"
+    assert [row.split(",")[2:] for row in rows] == [["1.0"], ["2.0", "3.0"]]
+
+
+def test_two_folders_are_paired_by_name(run):
+    for path, value in {
+        "a/1.csv": 1,
+        "a/2.csv": 2,
+        "a/3.csv": 3,
+        "b/2.json": 20,
+        "b/1.csv": 10,
+    }.items():
+        Path(path).parent.mkdir(exist_ok=True)
+        save_text(path, str(value))
+    finished = run(echo([1], names="xyz"), "a", "b", save_text("all.csv", "7"), "--json")
+    items = [
+        [x["values"][0] for x in item["outputs"].values()] for item in json.loads(finished.out)
+    ]
+    assert items == [[1, 10, 7], [2, 20, 7]]
+    assert "3.csv: 0 files in b share its name" in finished.err
+
+
+@pytest.mark.parametrize("target", ["y.csv", "out"])
+def test_resume_does_only_what_is_left(run, pictures, monkeypatch, target):
+    real_run, seen = Job.run, []
+
+    def run_until_the_third(job, files, report):
+        seen.append(Path(files[0].path).name)
+        if len(seen) == 3:
+            raise KeyboardInterrupt
+        return real_run(job, files, report)
+
+    monkeypatch.setattr(Job, "run", run_until_the_third)
+    assert run(colour_classifier(), pictures, "-o", target).status == 130
+    assert not Path("y.csv").exists()
+    finished = run("model.tflite", pictures, "-o", target, "--resume")
+    assert "2 done, 2 done before, 0 failed" in finished.err
+    assert seen[3:] == ["c.bmp", "c.png"]
+
+
+def test_resume_follows_changes_to_the_files(run, pictures):
+    run(colour_classifier(), pictures, "-o", "y.csv")
+    run("model.tflite", pictures, "-o", "out")
+    os.remove("out/b.npy")
+    leftover = Path(save_text("out/deep/.0123456789abcdef.partial", "half"))
+    assert "1 done, 3 done before" in run("model.tflite", pictures, "-o", "out", "--resume").err
+    assert not leftover.exists()
+    os.replace("data/b.PNG", "data/a.png")
+    os.utime("data/a.png", (1, 1))
+    assert "1 done, 2 done before" in run("model.tflite", pictures, "-o", "y.csv", "--resume").err
+    assert classes("y.csv") == {"a.png": "green", "deep/c.bmp": "blue", "deep/c.png": "red"}
+
+
+def test_resume_refuses_a_journal_that_is_not_this_jobs(run, pictures):
+    words, journal = [pictures, "-o", "y.csv", "--resume"], Path(".y.csv.journal")
+    run(colour_classifier(), *words)
+    run("model.tflite", *words, "--range", "-1,1").refused("other options")
+    run(detector(), *words).refused("another model")
+    with Journal(journal, "another", resume=False):
+        run("model.tflite", *words).refused("another run is writing")
+    with closing(sqlite3.connect(journal)) as database:
+        database.execute("PRAGMA user_version = 99")
+    run("model.tflite", *words).refused("version 99")
+    journal.write_bytes(b"damaged" * 100)
+    run("model.tflite", *words).refused("remove it")
+
+
+def test_jobs_give_the_same_results(run, pictures):
+    save_text("data/bad.png", "not a picture")
+    plain = run(colour_classifier(), pictures, "--json")
+    assert run("model.tflite", pictures, "--json", "--jobs", 2) == plain
