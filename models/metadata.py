@@ -93,8 +93,9 @@ def _metadata(content: bytes, model: Model) -> Metadata:
             raise ModelError(f"it describes {len(tables)} {name}, and the model has {count}")
         return tuple(_tensor(table, model.files) for table in tables)
 
+    texts = ("name", "description", "version", "author", "license")
     return Metadata(
-        *map(root.text, ("name", "description", "version", "author", "license")),
+        **{name: root.text(name) for name in texts},
         inputs=side("inputs", len(graph.inputs)),
         outputs=side("outputs", len(graph.outputs)),
     )

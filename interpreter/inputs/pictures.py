@@ -5,7 +5,7 @@ import math
 import warnings
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from lucilite.interpreter.errors import UsageError
 from lucilite.interpreter.inputs.base import InputOptions, Pieces, Report, SourcePicture
@@ -61,7 +61,7 @@ def _open(content: bytes, report: Report) -> Image.Image:
                 report("turned it upright, as its EXIF data says")
             image = ImageOps.exif_transpose(opened)
             return _in_plain_mode(image)
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise UsageError(f"it is not a picture in any of {', '.join(_FORMATS)}") from None
     except Exception as error:  # Pillow's decoders raise many kinds.
         raise UsageError(f"the picture cannot be read: {error}") from None

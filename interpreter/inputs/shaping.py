@@ -27,7 +27,12 @@ def fit_shape(array: Array, port: Port, report: Report) -> list[Array]:
         return [array.reshape(shape)]
     # A flat list that is a multiple too long is more likely of the wrong size than many samples.
     has_rows = array.ndim > 1 or all(size == 1 for size in port.shape)
-    if has_rows and (shape := _regrouped(array.shape[1:], port.shape)) is not None:
+    takes_batches = port.shape[:1] == (FREE,) and port.shape.count(FREE) == 1
+    if (
+        has_rows
+        and not takes_batches
+        and (shape := _regrouped(array.shape[1:], port.shape)) is not None
+    ):
         report(f"running its {len(array)} rows one by one")
         return [row.reshape(shape) for row in array]
     raise UsageError(f"its shape, {given}, does not fit input {port}{_advice(array.shape, port)}")

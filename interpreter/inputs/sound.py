@@ -86,4 +86,5 @@ def _on_scale_of(port: Port, samples: Array) -> Array:
     if port.is_quantized or dtype.kind not in "iu":
         return samples
     half = 128 if dtype.itemsize == 1 else 32768
-    return (samples * half).clip(-half, half - 1) + (half if dtype.kind == "u" else 0)
+    signed: Array = (samples * half).clip(-half, half - 1)
+    return signed + half if dtype.kind == "u" else signed

@@ -46,7 +46,7 @@ def csv_of_item(result: Result, file: str) -> bytes:
     rankings = [ranking for output in result.outputs for ranking in output.rankings]
     rows: list[Row]
     if result.detections is not None:
-        nothing = [""] * len(BOX_COLUMNS)
+        nothing = ("",) * len(BOX_COLUMNS)
         rows = [BOX_COLUMNS, *([astuple(box) for box in result.detections] or [nothing])]
     elif rankings and len(result.outputs) == 1 and result.outputs[0].class_map is None:
         rows = [CLASS_COLUMNS, *(astuple(ranking[0]) for ranking in rankings)]

@@ -1,6 +1,6 @@
 """What a model gave for one item, and what that means."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -25,7 +25,7 @@ from lucilite.models.metadata import Labels, Normalization
 
 @dataclass(frozen=True)
 class OutputOptions:
-    selected: tuple[str, ...] = ()  # Names or positions. None selects every output.
+    selected: tuple[str, ...] = ()  # Names or positions. With none, every output.
     labels: Labels | None = None
     top: int = 5
     threshold: float = 0.5
@@ -69,10 +69,11 @@ class ResultMaker:
         if (detections := self._detections(arrays, feed.picture)) is not None:
             outputs = [Output(port, self._as_asked(port, arrays[port])) for port in self._ports]
             return Result(outputs, detections, feed.picture)
-        outputs = [self._output(port, arrays[port], feed, report) for port in self._ports]
-        if (labels := self._options.labels) and not any(output.rankings for output in outputs):
+        labels = {port: self._labels(port, array, report) for port, array in arrays.items()}
+        if (given := self._options.labels) and not any(labels.values()):
             shapes = ", ".join(str(list(array.shape)) for array in arrays.values())
-            raise UsageError(f"the {class_count(labels)} labels fit none of the outputs, {shapes}")
+            raise UsageError(f"the {class_count(given)} labels fit none of the outputs, {shapes}")
+        outputs = [self._output(x, arrays[x], labels[x], feed, report) for x in self._ports]
         return Result(outputs, None, feed.picture)
 
     def _detections(
@@ -85,36 +86,36 @@ class ResultMaker:
             arrays, labels[0] if labels else {}, self._options.threshold, picture
         )
 
-    def _output(self, port: Port, array: Array, feed: Feed, report: Report) -> Output:
-        top, origin = self._options.top, self._origins[port]
-        if origin == "ARG_MAX":
-            labels = next(iter(self._candidates(port)), None)
-            if np.squeeze(array).ndim == 2 and len(array) == 1:
-                return self._segmentation(port, array, np.squeeze(array), labels or {})
+    def _labels(self, port: Port, array: Array, report: Report) -> Labels:
+        """Those that name this output's classes; none if it has no classes, or no list fits."""
+        candidates: Iterable[Labels | None] = ()
+        if self._origins[port] == "ARG_MAX":
+            candidates = self._candidates(port)
         elif is_scores(array) or is_score_map(array):
-            fitted = (fit_labels(each, array.shape[-1], report) for each in self._candidates(port))
-            labels = next(filter(None, fitted), None)
-        else:
-            labels = None
-        if labels is None and origin not in ("SOFTMAX", "LOG_SOFTMAX"):
-            return Output(port, self._as_asked(port, array))
-        if origin == "ARG_MAX" and labels is not None:
-            named = [[Ranked(i, labels.get(i, ""), 1.0)] for i in array.ravel().tolist()]
-            return Output(port, array, named)
-        if is_score_map(array):
-            return self._segmentation(port, array, array[0].argmax(-1), labels or {})
-        if not is_scores(array):
-            return Output(port, self._as_asked(port, array))
-        scores = port.real(array).reshape(-1, array.shape[-1])
-        if feed.are_windows and len(scores) > 1:
-            report(f"{port.name}: averaged the scores of {len(scores)} windows")
-            array = scores = scores.mean(axis=0, keepdims=True, dtype=np.float32)
-        rankings = [rank(row, labels or {}, top) for row in scores]
-        return Output(port, self._as_asked(port, array), rankings)
+            candidates = (fit_labels(x, array.shape[-1], report) for x in self._candidates(port))
+        return next(filter(None, candidates), {})
 
-    def _segmentation(self, port: Port, array: Array, class_map: Array, labels: Labels) -> Output:
-        ranking = rank_by_area(class_map, labels, self._options.top)
-        return Output(port, self._as_asked(port, array), [ranking], class_map)
+    def _output(
+        self, port: Port, array: Array, labels: Labels, feed: Feed, report: Report
+    ) -> Output:
+        origin, top = self._origins[port], self._options.top
+        has_scores = origin != "ARG_MAX" and (labels or origin in ("SOFTMAX", "LOG_SOFTMAX"))
+        class_map, rankings = None, []
+        if origin == "ARG_MAX" and np.squeeze(array).ndim == 2 and len(array) == 1:
+            class_map = np.squeeze(array)
+        elif origin == "ARG_MAX" and labels:
+            rankings = [[Ranked(i, labels.get(i, ""), 1.0)] for i in array.ravel().tolist()]
+        elif has_scores and is_score_map(array):
+            class_map = array[0].argmax(-1)
+        elif has_scores and is_scores(array):
+            scores = port.real(array).reshape(-1, array.shape[-1])
+            if feed.are_windows and len(scores) > 1:
+                report(f"averaged the scores of {len(scores)} windows")
+                array = scores = scores.mean(axis=0, keepdims=True, dtype=np.float32)
+            rankings = [rank(row, labels, top) for row in scores]
+        if class_map is not None:
+            rankings = [rank_by_area(class_map, labels, top)]
+        return Output(port, self._as_asked(port, array), rankings, class_map)
 
     def _candidates(self, port: Port) -> list[Labels]:
         if self._options.labels:

@@ -65,7 +65,7 @@ def test_tables(run, pictures):
     assert classes("y.csv") == COLOURS
     items = json.loads(Path("y.json").read_text())
     assert items == list(map(json.loads, Path("y.jsonl").read_text().splitlines()))
-    assert [x["outputs"]["t4"]["top"][0]["label"] for x in items] == list(COLOURS.values())
+    assert [x["outputs"]["t3"]["top"][0]["label"] for x in items] == list(COLOURS.values())
     run(detector(), "data/deep", "-o", "boxes.csv")
     assert Path("boxes.csv").read_text().splitlines()[1].startswith("c.bmp,1,dog,")
 

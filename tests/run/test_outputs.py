@@ -40,7 +40,7 @@ def test_the_top_five_take_labels_from_the_option_before_the_model(run):
     assert [row[0] for row in table(run(softmax(7), path))] == ["class", "1", "6", "3", "4", "0"]
     assert [row[2] for row in table(run(model, path))[1:]] == list("bgdea")
     labels = save_text("labels.txt", "\r\n".join("ABCDEFG"), "utf-8-sig")
-    assert table(run(model, path, "--labels", labels, "--top", 1))[1:] == [["1", "0.6543", "B"]]
+    assert table(run(model, path, "--labels", labels, "--top", 1))[1:] == [["1", "0.6560", "B"]]
     run(model, path, "--labels", save_text("few.txt", "a\nb")).refused("2 labels fit none")
 
 

@@ -11,7 +11,7 @@ from PIL import Image
 def run_real(run, corpus):
     def run_model(model, source, *words):
         paths = corpus / "models" / f"{model}.tflite", corpus / "inputs" / source
-        finished = run(*paths, *words, "--backend", "auto")
+        finished = run(*paths, *words)
         assert finished.status == 0, finished.err
         return finished.out.splitlines()
 
