@@ -1,0 +1,87 @@
+"""A mutated model, which two numbers are enough to make again, and the uses that it is put to."""
+
+import random
+import warnings
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lucilite import Interpreter, Limits, load_model, serialize_model
+from lucilite.models.metadata import read_metadata
+from tests.fuzz.byte_mutations import BYTE_MUTATIONS
+from tests.fuzz.graph_mutations import GRAPH_MUTATIONS, Draft, fitted
+from tests.fuzz.guard_pages import SIDES, guard_pages
+from tests.fuzz.originals import any_original
+
+LIMITS = Limits(memory=2**24, timeout=0.5)
+
+
+@dataclass
+class Mutant:
+    history: list[str]  # The original's name, then each mutation's.
+    content: bytes
+    values: dict[int, np.ndarray]  # To feed, by tensor.
+    settings: dict
+    guarded_side: str
+
+    @classmethod
+    def make(cls, seed, number, cpu_share):
+        rng = random.Random(f"{seed} {number}")
+        name, model, inputs = any_original(rng)
+        history, values = [name], dict(zip(model.subgraphs[0].inputs, inputs, strict=True))
+        is_by_bytes, count = rng.random() < 0.3, rng.choice((1, 1, 1, 2, 2, 3, 5))
+        with np.errstate(all="ignore"):
+            for mutation in [] if is_by_bytes else rng.choices(GRAPH_MUTATIONS, k=count):
+                model = _with_one_graph_changed(rng, model, values, mutation)
+                history.append(mutation.__name__)
+        content = bytearray(serialize_model(model))
+        for mutation in rng.choices(BYTE_MUTATIONS, k=count) if is_by_bytes else []:
+            mutation(rng, content)
+            history.append(mutation.__name__)
+        settings = {
+            "backend": "cpu" if rng.random() < cpu_share else "reference",
+            "arithmetic": rng.choice(("litert", "litert", "micro")),
+            "num_threads": rng.choice((1, 1, 2)),
+        }
+        return cls(history, bytes(content), values, settings, rng.choice(SIDES))
+
+    def __str__(self):
+        return f"{', '.join(self.history)}; on {self.settings['backend']}"
+
+    def exercise(self):
+        """Load it, plan it and call it twice. Yields the name of each stage as that starts."""
+        with ExitStack() as stack:
+            stack.enter_context(warnings.catch_warnings(action="ignore", category=UserWarning))
+            stack.enter_context(guard_pages(self.guarded_side))
+            yield "loading"
+            model = load_model(self.content, LIMITS)
+            read_metadata(model)
+            yield "planning"
+            interpreter = Interpreter(model, limits=LIMITS, **self.settings)
+            interpreter.get_tensor_details()
+            interpreter.get_signature_list()
+            interpreter.allocate_tensors()
+            yield "running"
+            graph = model.subgraphs[0]
+            for index in graph.inputs:
+                interpreter.set_tensor(index, self._value(index, graph.tensors[index]))
+            interpreter.invoke()
+            interpreter.invoke()
+            for index in graph.outputs:
+                interpreter.get_tensor(index)
+
+    def _value(self, index, tensor):
+        with np.errstate(all="ignore"):
+            values = fitted(self.values.get(index, np.ones(1)), tensor.shape, tensor.type.dtype)
+        return values.clip(*tensor.type.limits) if tensor.type.packed_bits else values
+
+
+def _with_one_graph_changed(rng, model, values, mutation):
+    graphs = list(model.subgraphs)
+    index = rng.choice([i for i, graph in enumerate(graphs) if graph.operators])
+    draft = Draft(graphs[index], {} if index else values)
+    if draft.tensors:
+        mutation(rng, draft)
+    graphs[index] = draft.finish(graphs[index])
+    return replace(model, subgraphs=tuple(graphs))
