@@ -69,7 +69,7 @@ class Schedule:
         """A new operand for a tensor, so that each plan can give it its own shape."""
         stored = self.stored(index)
         if stored.is_variable:
-            return stored
+            return stored if value is None else replace(stored, value=value)
         if shape is not None:
             check_tensor(stored.name, shape, stored.type, self._context.limits)
         return replace(stored, shape=stored.shape if shape is None else shape, value=value)

@@ -14,6 +14,8 @@ from lucilite.models.limits import Limits
 
 Arithmetic = Literal["litert", "micro"]
 
+_WIDEST_NUMBER = 8  # In bytes.
+
 
 class Context(Protocol):
     """What the interpreter offers to kernels."""
@@ -102,6 +104,10 @@ class Kernel:
                     f"output {output.name!r} is {output.type}; its type must be {wanted} "
                     "for these inputs"
                 )
+
+    def require_room(self, elements: int, what: str) -> None:
+        """For working arrays that can dwarf the inputs and outputs, which are checked anyway."""
+        self.context.limits.require("memory", elements * _WIDEST_NUMBER, f"{what} would take")
 
     def configure(self, *inputs: Any, **_: Any) -> Any:
         """Check the input operands, derive constants, and give the output's shape.

@@ -2,11 +2,13 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from lucilite.models.errors import LimitError
+
+Item = TypeVar("Item")
 
 
 class Deadline(NamedTuple):
@@ -42,6 +44,12 @@ def check_time() -> None:
     deadline = _of_thread.get(threading.get_ident()) if _of_thread else None
     if deadline and deadline.seconds_overdue > 0:
         raise deadline.error()
+
+
+def timed(items: Iterable[Item]) -> Iterator[Item]:
+    for item in items:
+        check_time()
+        yield item
 
 
 def running_deadlines() -> list[Deadline]:

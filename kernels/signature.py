@@ -9,6 +9,7 @@ from types import NoneType
 from typing import Any, Literal
 
 from lucilite.kernels.errors import KernelError
+from lucilite.models.custom_options import read_custom_options
 from lucilite.models.graph import Operator
 
 
@@ -73,14 +74,10 @@ def _option_fields(declared: Any) -> dict[str, tuple[Any, bool]]:
 def _given_options(operator: Operator, must_parse: bool) -> dict[str, Any]:
     if not operator.is_custom or not operator.custom_options:
         return dict(operator.options)
-    from flatbuffers import flexbuffers
-
-    try:
-        return dict(flexbuffers.Loads(operator.custom_options))
-    except Exception:  # The parser checks nothing, so bad bytes can raise anything.
-        if must_parse:
-            raise KernelError("its custom options are not a FlexBuffer map") from None
-        return {}
+    options = read_custom_options(operator.custom_options)
+    if options is None and must_parse:
+        raise KernelError("its custom options are not a FlexBuffer map")
+    return options or {}
 
 
 def _checked(name: str, value: Any, hint: Any) -> Any:

@@ -1,5 +1,6 @@
 """The geometry of a window that slides over the spatial axes: convolutions and pools."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self
@@ -7,6 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from lucilite.kernels.deadline import timed
 from lucilite.kernels.errors import KernelError
 from lucilite.models.element_type import Array
 
@@ -84,6 +86,10 @@ def window_axes(
     ]
 
 
+def padded_size(axes: Sequence[WindowAxis]) -> int:
+    return math.prod(axis.padded for axis in axes)
+
+
 def windows(x: Array, axes: Sequence[WindowAxis], fill: Any = 0) -> Array:
     """A view of `x` [batch, *inputs, channels] as [batch, *outputs, *taps, channels]."""
     if any(axis.is_padded for axis in axes):
@@ -101,5 +107,5 @@ def windows(x: Array, axes: Sequence[WindowAxis], fill: Any = 0) -> Array:
 def taps(x: Array, axes: Sequence[WindowAxis], fill: Any = 0) -> Iterator[Array]:
     """For each tap of the window in turn, what it sees: [batch, *outputs, channels]."""
     view = windows(x, axes, fill)
-    for tap in np.ndindex(*(axis.taps for axis in axes)):
+    for tap in timed(np.ndindex(*(axis.taps for axis in axes))):
         yield view[..., *tap, :]

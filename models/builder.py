@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from lucilite.models import schema
 from lucilite.models.channels_first import OPERATORS_WITH_DATA_FORMAT
+from lucilite.models.custom_options import write_custom_options
 from lucilite.models.element_type import Array, ElementType
 from lucilite.models.encoding import as_strings
 from lucilite.models.errors import ModelError
@@ -178,7 +179,8 @@ class ModelBuilder:
 def describe_operator(name: str, options: dict[str, Any]) -> Operator:
     """An operator with checked options and, as yet, no tensors."""
     if not schema.is_builtin(name):
-        return Operator(name, (), (), is_custom=True, custom_options=_flexbuffer(name, options))
+        packed = write_custom_options(name, options)
+        return Operator(name, (), (), is_custom=True, custom_options=packed)
     given, beyond_the_format = dict(options), {}
     if name in OPERATORS_WITH_DATA_FORMAT and "data_format" in given:
         beyond_the_format["data_format"] = layout = given.pop("data_format")
@@ -191,17 +193,6 @@ def describe_operator(name: str, options: dict[str, Any]) -> Operator:
         raise ModelError(f"{name}: {error}") from None
     version = 2 if name == "BROADCAST_TO" else 1  # LiteRT has no version 1 of it.
     return Operator(name, (), (), table, complete, version=version)
-
-
-def _flexbuffer(operator: str, options: dict[str, Any]) -> bytes:
-    from flatbuffers import flexbuffers
-
-    numpy_types = np.ndarray, np.generic
-    plain = {key: x.tolist() if isinstance(x, numpy_types) else x for key, x in options.items()}
-    try:
-        return bytes(flexbuffers.Dumps(plain)) if plain else b""
-    except (RuntimeError, TypeError, ValueError):
-        raise ModelError(f"{operator}: its options must be numbers, text, lists or maps") from None
 
 
 def as_quantization(given: QuantizationLike) -> Quantization | None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from lucilite.models.element_type import ElementType
+from lucilite.models.errors import ModelError
 from lucilite.models.graph import Operator, Shape, Subgraph, Tensor
 
 OPERATORS_WITH_DATA_FORMAT = ("DEPTH_TO_SPACE", "SPACE_TO_DEPTH")
@@ -29,9 +30,11 @@ class _Rewriter:
         options = dict(operator.options)
         data_format = options.pop("data_format", "NHWC")
         plain = replace(operator, options=options)
-        if data_format == "NHWC" or operator.inputs[0] is None:
+        if data_format == "NHWC":
             self.operators.append(plain)
             return
+        if len(operator.inputs) != 1 or operator.inputs[0] is None or len(operator.outputs) != 1:
+            raise ModelError(f"{operator.name} in NCHW must have one input and one output")
         source, result = self._with_rank_four(operator.inputs[0]), operator.outputs[0]
         inner_source, inner_result = self._nhwc_twin(source), self._nhwc_twin(result)
         self._apply("TRANSPOSE", source, _TO_NHWC, inner_source)

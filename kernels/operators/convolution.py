@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from lucilite.kernels.activation import Activation
+from lucilite.kernels.deadline import timed
 from lucilite.kernels.errors import KernelError, NotLowerableError
 from lucilite.kernels.number_formats import (
     LOWEST_WEIGHT_DIFFERENCE,
@@ -20,7 +21,7 @@ from lucilite.kernels.primitives import Copy, Depthwise, Primitive
 from lucilite.kernels.registry import register
 from lucilite.kernels.type_groups import FLOAT32, INT4, INT8, INT16, UINT8
 from lucilite.kernels.weighted import WeightedKernel
-from lucilite.kernels.window import Padding, WindowAxis, window_axes, windows
+from lucilite.kernels.window import Padding, WindowAxis, padded_size, window_axes, windows
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
 
@@ -73,6 +74,8 @@ class Convolution(WeightedKernel):
         if not (x.shape[-1] and weights.size and self.fits(x.shape[-1], weights.shape)):
             raise unfit_weights(x, weights)
         self.axes = self.options.axes(x.shape[1:-1], weights.shape[self.tap_axes])
+        channels = max(x.shape[-1], weights.shape[-1])
+        self.require_room(x.shape[0] * padded_size(self.axes) * channels, "its padded input")
         self.configure_numbers(self.options.layer(x, weights, bias, self.output, self.channel_axis))
         return x.shape[0], *(axis.outputs for axis in self.axes), weights.shape[self.channel_axis]
 
@@ -83,8 +86,10 @@ class Convolution(WeightedKernel):
     def sum_products(self, x: Array, weights: Array) -> Array:
         """Weights are [*taps, inputs, outputs] here."""
         patches, matrix = windows(x, self.axes), weights.reshape(-1, weights.shape[-1])
+        self.require_room(patches[:, 0].size, "the windows of one row")
         height = max(_BAND_SIZE // patches[:, 0].size, 1)
-        bands = (patches[:, start : start + height] for start in range(0, patches.shape[1], height))
+        starts = timed(range(0, patches.shape[1], height))
+        bands = (patches[:, start : start + height] for start in starts)
         sums = [
             (band.reshape(-1, len(matrix)) @ matrix).reshape(*band.shape[: self.rank - 1], -1)
             for band in bands

@@ -6,6 +6,7 @@ import numpy as np
 
 from lucilite.kernels.base import Kernel
 from lucilite.kernels.boxes import overlaps
+from lucilite.kernels.deadline import check_time, timed
 from lucilite.kernels.errors import KernelError
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.registry import register
@@ -104,7 +105,7 @@ class DetectionPostProcess(Kernel):
     def _by_class(self, boxes: Array, scores: Array) -> tuple[Array, Array, Array]:
         """A round of suppression for each class, and then the best of all their survivors."""
         most = min(self.options.detections_per_class, self.options.max_detections)
-        survivors = [self._survivors(boxes, column, most) for column in scores.T]
+        survivors = [self._survivors(boxes, column, most) for column in timed(scores.T)]
         chosen = np.concatenate(survivors)
         classes = np.arange(len(survivors)).repeat(list(map(len, survivors)))
         best = np.argsort(-scores[chosen, classes], kind="stable")[: self.options.max_detections]
@@ -115,6 +116,7 @@ class DetectionPostProcess(Kernel):
         waiting = np.flatnonzero(scores >= self.options.nms_score_threshold)
         chosen: list[int] = []
         while waiting.size and len(chosen) < most:
+            check_time()
             best = waiting[scores[waiting].argmax()]
             chosen.append(best)
             overlap = overlaps(boxes[:, best], boxes.take(waiting, 1))

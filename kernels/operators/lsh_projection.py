@@ -58,6 +58,7 @@ class LshProjection(Kernel):
         """[seed, row]. A row is an equal share of the tensor's bytes, even if it holds strings."""
         content, count = np.frombuffer(encode_values(rows, self._row_type), np.uint8), len(rows)
         width = content.size // count
+        self.require_room(seeds.size * count * (4 + width), "its keys")
         keys = np.empty((seeds.size, count, 4 + width), np.uint8)
         keys[..., :4] = np.frombuffer(seeds.tobytes(), np.uint8).reshape(-1, 1, 4)
         keys[..., 4:] = content[: count * width].reshape(count, width)

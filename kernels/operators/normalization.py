@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from lucilite.kernels.base import Kernel
+from lucilite.kernels.deadline import timed
 from lucilite.kernels.elementwise import centred
 from lucilite.kernels.fixed_point import Multiplier, double_rounding, saturate
 from lucilite.kernels.fixed_point_math import inverse_square_root
@@ -76,5 +77,5 @@ class LocalResponseNormalization(Kernel):
         options, channels = self.options, x.shape[-1]
         radius = min(max(options.radius, 0), channels)
         squares = np.pad(x * x, [(0, 0)] * 3 + [(radius, radius)])
-        nearby = (squares[..., tap : tap + channels] for tap in range(2 * radius))
+        nearby = (squares[..., tap : tap + channels] for tap in timed(range(2 * radius)))
         return x * (options.bias + options.alpha * sum(nearby, np.float32(0))) ** -options.beta

@@ -1,5 +1,6 @@
 """REDUCE_WINDOW and STABLEHLO_REDUCE_WINDOW: pooling along every axis, of stored values."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -104,6 +105,7 @@ class StablehloReduceWindow(WindowReduction):
         self.spread_shape, self.sources, self.targets = zip(
             *map(_spread, x.shape, spacings, padding[::2], padding[1::2]), strict=True
         )
+        self.require_room(math.prod(self.spread_shape), "its input, spread out,")
         steps = options.window_strides or ones, options.window_dilations or ones
         return self.place_windows(self.spread_shape, initial, options.window_dimensions, *steps)
 

@@ -35,6 +35,7 @@ class Resize(Kernel):
         height, width = size.require_value().tolist()
         if min(height, width, *x.shape[1:3]) < 1:
             raise KernelError(f"cannot resize {x} to {height} by {width}; sizes must be positive")
+        self.require_room(4 * (height + width), "its tables of positions")
         self.rows, self.columns = self.sources(x.shape[1], height), self.sources(x.shape[2], width)
         return x.shape[0], height, width, x.shape[3]
 

@@ -7,11 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from lucilite.kernels.base import Kernel
+from lucilite.kernels.deadline import check_time
 from lucilite.kernels.errors import KernelError
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.registry import register
 from lucilite.kernels.type_groups import STRING
 from lucilite.models.element_type import Array
+
+_OBJECT_WORDS = 6  # What a `bytes` object takes besides its content, in 8-byte words.
 
 
 @dataclass(frozen=True)
@@ -35,18 +38,26 @@ class SkipGram(Kernel):
     def execute(self, sentence: Array) -> Array:
         words = _words(sentence.item(0))
         starts = range(len(words) if len(words) >= self.options.ngram_size else 0)
-        grams = (gram for start in starts for gram in self._grams((start,), len(words)))
-        return np.array([b" ".join(words[i] for i in gram) for gram in grams], object)
+        grams, size = [], 0
+        for gram in (gram for start in starts for gram in self._grams(start, len(words))):
+            grams.append(b" ".join(words[i] for i in gram))
+            size += _OBJECT_WORDS + len(grams[-1]) // 8
+            self.require_room(size, "its grams")
+        return np.array(grams, object)
 
-    def _grams(self, prefix: tuple[int, ...], count: int) -> Iterator[tuple[int, ...]]:
-        """The word positions of each gram with this prefix, longer grams first."""
-        is_full = len(prefix) == self.options.ngram_size
-        if not is_full:
-            following = prefix[-1] + 1
-            for word in range(following, min(following + self.options.max_skip_size + 1, count)):
-                yield from self._grams((*prefix, word), count)
-        if is_full or self.options.include_all_ngrams:
-            yield prefix
+    def _grams(self, start: int, count: int) -> Iterator[list[int]]:
+        """The word positions of each gram that starts so, longer grams before their prefixes."""
+        gram, following = [start], start + 1
+        while gram:
+            check_time()
+            is_full = len(gram) == self.options.ngram_size
+            if not is_full and following < min(gram[-1] + self.options.max_skip_size + 2, count):
+                gram.append(following)
+                following += 1
+                continue
+            if is_full or self.options.include_all_ngrams:
+                yield gram
+            following = gram.pop() + 1
 
 
 def _words(sentence: bytes) -> list[bytes]:

@@ -1,5 +1,6 @@
 """RFFT2D, and the custom operators AudioSpectrogram and Mfcc. All compute in float64."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -97,6 +98,9 @@ class Mfcc(Kernel):
         bands, coefficients = options.filterbank_channel_count, options.dct_coefficient_count
         if not 1 <= coefficients <= bands:
             raise KernelError(f"dct_coefficient_count is {coefficients}; it takes 1 to {bands}")
+        self.require_room(
+            bands * (coefficients + math.prod(power.shape[:2]) + power.shape[2]), "its bands"
+        )
         self.bins, self.filters = self._mel_filters(
             power.shape[2], sample_rate.require_integer([INT32], "sample rate")
         )

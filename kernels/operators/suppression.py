@@ -10,6 +10,7 @@ import numpy as np
 
 from lucilite.kernels.base import Kernel
 from lucilite.kernels.boxes import overlaps
+from lucilite.kernels.deadline import check_time
 from lucilite.kernels.errors import KernelError
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.registry import register
@@ -91,6 +92,7 @@ def _winners(
     is_removed = np.zeros(len(scores), bool)
     fadings: list[Array] = []
     while queue:
+        check_time()
         best = heapq.heappop(queue)
         if is_removed[best.index]:
             continue

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from lucilite.kernels.deadline import timed
 from lucilite.kernels.errors import KernelError
 from lucilite.kernels.number_formats import Layer, LoweredNumbers, NumberFormat, StepwiseHybrid
 from lucilite.kernels.operand import Operand
@@ -18,7 +19,7 @@ from lucilite.kernels.primitives import Copy, Primitive
 from lucilite.kernels.registry import register
 from lucilite.kernels.type_groups import FLOAT32, INT8, INT16, INT32, UINT8
 from lucilite.kernels.weighted import WeightedKernel
-from lucilite.kernels.window import Padding, WindowAxis
+from lucilite.kernels.window import Padding, WindowAxis, padded_size
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
 
@@ -44,6 +45,7 @@ class TransposedConvolution(WeightedKernel):
             raise KernelError(
                 f"output shape {list(shape)} does not fit {layer.x} and weights {layer.weights}"
             )
+        self.require_room(shape[0] * padded_size(self.axes) * shape[-1], "its uncropped output")
         return shape
 
     def arrange(self, weights: Array) -> Array:
@@ -54,7 +56,7 @@ class TransposedConvolution(WeightedKernel):
         extents = (axis.padded for axis in self.axes)
         sums = np.zeros((len(x), *extents, weights.shape[-1]), x.dtype)
         pixels = x.reshape(-1, x.shape[-1])
-        for tap in np.ndindex(weights.shape[:-2]):
+        for tap in timed(np.ndindex(weights.shape[:-2])):
             reached = sums[:, *map(WindowAxis.reached_by, self.axes, tap)]
             reached += (pixels @ weights[tap]).reshape(reached.shape)
         return self._cropped(sums)

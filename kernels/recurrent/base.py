@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 
 from lucilite.kernels.base import Kernel
+from lucilite.kernels.deadline import check_time
 from lucilite.kernels.errors import KernelError
 from lucilite.kernels.operand import Operand
 from lucilite.models.element_type import Array, ElementType
@@ -87,10 +88,13 @@ class RecurrentKernel(Kernel):
     def _run(self, layer: Layer, values: dict[Operand, Array]) -> Array:
         inputs = [values[operand] for operand in layer.inputs]
         output = np.empty((*inputs[0].shape[:-1], layer.cell.units), inputs[0].dtype)
+        if not output.size:
+            return output
         drives = self._in_order(layer.cell.drive(inputs), layer)
         states = [values[operand].reshape(drives.shape[1], -1) for operand in layer.states]
         for _ in range(layer.passes):
             for drive, step_output in zip(drives, self._in_order(output, layer), strict=True):
+                check_time()
                 step_output[...] = layer.cell.step(drive, states)
         return output
 

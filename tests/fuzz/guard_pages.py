@@ -60,7 +60,12 @@ class _Twins(dict):
 class GuardedProgram:
     def __init__(self, program, kept, aliases, constants, side):
         self.scratch_bytes, self.sources = program.scratch_bytes, program.sources
-        self._program, self._aliases, self._constants, self._side = program, aliases, constants, side
+        self._program, self._aliases, self._constants, self._side = (
+            program,
+            aliases,
+            constants,
+            side,
+        )
         self._kept = {aliases.get(operand, operand) for operand in kept}
 
     def bind(self, arrays, scratch):

@@ -23,7 +23,10 @@ class Network:
         return self._builder.build(self._x), [self._input]
 
     def convolution(self, taps=None, stride=None, channels=None):
-        taps, channels = taps or self.rng.choice((1, 1, 2, 3, 5)), channels or self.rng.choice(CHANNELS)
+        taps, channels = (
+            taps or self.rng.choice((1, 1, 2, 3, 5)),
+            channels or self.rng.choice(CHANNELS),
+        )
         constants = self._weights((channels, taps, taps, self.shape[3]), channels)
         self._slide("CONV_2D", constants, taps, stride, channels)
 
@@ -31,7 +34,9 @@ class Network:
         taps, multiplier = self.rng.choice((1, 3, 3, 5)), self.rng.choice((1, 1, 1, 2))
         channels = self.shape[3] * multiplier
         constants = self._weights((1, taps, taps, channels), channels)
-        self._slide("DEPTHWISE_CONV_2D", constants, taps, None, channels, depth_multiplier=multiplier)
+        self._slide(
+            "DEPTHWISE_CONV_2D", constants, taps, None, channels, depth_multiplier=multiplier
+        )
 
     def pool(self):
         name, taps = self.rng.choice(("MAX_POOL_2D", "AVERAGE_POOL_2D")), self.rng.choice((2, 3))
