@@ -10,7 +10,6 @@ import statistics
 from functools import partial
 
 import numpy as np
-from ai_edge_litert import interpreter as litert
 
 from lucilite import Interpreter, ModelBuilder, run_op, serialize_model
 from lucilite.interpreter.bench.runtimes import whole_call
@@ -94,6 +93,8 @@ def plain_copy(size):
 
 
 def measure(name, x, paddings, options, seconds):
+    from ai_edge_litert import interpreter as litert  # Here, as gpu.py uses this file without it.
+
     """Our time, a copy's and LiteRT's."""
     model, expected = build(name, x, paddings, options)
     calls = {

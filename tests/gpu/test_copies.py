@@ -40,6 +40,14 @@ def test_pads_on_every_axis(rng, dtype, mode, channel_border):
         check_against_reference("MIRROR_PAD", x, paddings, mode=mode)
 
 
+@pytest.mark.parametrize("dtype", ["int8", "int16", "float32"])
+def test_long_runs_that_start_inside_a_vector(rng, dtype):
+    x, paddings = random_values(rng, (3, 181, 3), dtype), [[1, 0], [3, 2], [0, 0]]
+    check_against_reference("PADV2", x, paddings, np.array(-77, dtype))
+    check_against_reference("MIRROR_PAD", x, paddings, mode="REFLECT")
+    check_against_reference("CONCATENATION", x[:, :5], Fed(x), Fed(x[:, :2]), axis=1)
+
+
 @widths
 def test_an_empty_input_is_all_border(dtype):
     check_against_reference("PADV2", np.empty((0, 3), dtype), [[2, 1], [0, 2]], np.array(5, dtype))
