@@ -10,7 +10,9 @@ from lucilite.kernels.cpu.epilogue import Epilogue
 from lucilite.kernels.cpu.ir import INT32, Value
 from lucilite.kernels.cpu.numbers import Numbers, sum_bounds
 from lucilite.kernels.cpu.register_tile import (
+    CACHED_WEIGHT_BYTES,
     STEP_BYTES,
+    STREAMED_BYTES_PER_CYCLE,
     RegisterTile,
     Sums,
     Workload,
@@ -33,7 +35,6 @@ from lucilite.kernels.window import WindowAxis
 from lucilite.models.element_type import Array
 
 _ROW_BYTES = 2**14  # Pointwise work is cut into rows that leave half of L1 for the weights.
-_GROUP_BYTES = 2**18  # Weights are taken in groups that stay in L2.
 _ENOUGH_ITEMS = 8
 
 
@@ -160,10 +161,10 @@ def contraction_task(primitive: Contraction, target: Target) -> Task:
     )
     rows = batch * staging.rows.outputs
     weight_bytes = tile.blocks * routine.block_bytes
-    groups = max(ceil_div(weight_bytes, _GROUP_BYTES), _ENOUGH_ITEMS // rows)
+    groups = max(ceil_div(weight_bytes, CACHED_WEIGHT_BYTES), _ENOUGH_ITEMS // rows)
     routine = replace(routine, group_blocks=ceil_div(tile.blocks, groups))
 
-    cycles = tile.cycles(work) * pixels / width
+    cycles = tile.cycles(work) * pixels / width + weight_bytes / STREAMED_BYTES_PER_CYCLE
     ones = partial(routine.pack_ones, primitive) if numbers.weight_offset else primitive.source
     pointers: list[Pointer] = [primitive.source, partial(routine.pack, primitive, numbers), ones]
     pointers += [primitive.target, *formula.operands]

@@ -163,8 +163,7 @@ class Site:
         parked, size = f.stack_slot(vector, len(lines) * count), vector.lanes * vector.bits // 8
         for index, values in enumerate(values for line in lines for values in line):
             (parked + index * size).store(values)
-        for result in results_of(lines[0]):
-            self._compute(result, only_shared=True)
+        self.compute_shared(results_of(lines[0]))
         with f.tiles(len(lines), together) as first:
             read = parked + first * (count * size)
             loaded = [(read + index * size).load(vector) for index in range(together * count)]
@@ -174,6 +173,11 @@ class Site:
             line = copy(self)
             line._pointers = moved
             store_some(line, some)
+
+    def compute_shared(self, results: Iterable[Result]) -> None:
+        """Ahead of a loop or a branch, whatever all results in these columns have in common."""
+        for result in results:
+            self._compute(result, only_shared=True)
 
     def _saturated(self, parts: Sequence[Value], saturation: Saturation) -> Value:
         dtype, low, high = saturation

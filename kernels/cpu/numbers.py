@@ -25,17 +25,19 @@ class Numbers:
 
     @classmethod
     def for_contraction(cls, primitive: Contraction, target: Target) -> Self:
-        source, zero_point = _source_type(primitive), primitive.zero_point
-        if source == "float32":
-            return cls(source)
-        if source in _BYTES and target.byte_products:
+        if _source_type(primitive) in _BYTES and target.byte_products:
             low, high = int(primitive.weights.min()), int(primitive.weights.max())
             if high - low < 256:
                 offset = 0 if low >= -128 and high < 128 else low + 128
                 return cls._of_bytes(primitive, target.byte_products, offset)
-        if source == "int16":
-            return cls(source, zero=zero_point)
-        return cls("int16", shift=-zero_point)
+        return cls.without_bytes(primitive)
+
+    @classmethod
+    def without_bytes(cls, primitive: Contraction) -> Self:
+        source = _source_type(primitive)
+        if source in _BYTES:
+            return cls("int16", shift=-primitive.zero_point)
+        return cls(source, zero=primitive.zero_point)
 
     @classmethod
     def for_depthwise(cls, primitive: Depthwise, target: Target, packs_taps: bool) -> Self:
@@ -78,13 +80,17 @@ class Numbers:
 
 def sum_bounds(primitive: Contraction | Depthwise) -> Bounds:
     """The range of an integer primitive's sums."""
-    weights, source = primitive.weights, primitive.source.type
+    weights = primitive.weights
     if weights.dtype.kind == "f":
         return UNBOUNDED
-    largest_input = max(abs(limit - primitive.zero_point) for limit in source.limits)
     largest_weight = max(int(weights.max()), -int(weights.min()))
-    reach = largest_input * largest_weight * (weights.size // len(primitive.bias))
+    reach = largest_input(primitive) * largest_weight * (weights.size // len(primitive.bias))
     return int(primitive.bias.min()) - reach, int(primitive.bias.max()) + reach
+
+
+def largest_input(primitive: Contraction | Depthwise) -> int:
+    """How far an integer input can be from its zero point."""
+    return int(max(abs(limit - primitive.zero_point) for limit in primitive.source.type.limits))
 
 
 def _source_type(primitive: Contraction | Depthwise) -> str:

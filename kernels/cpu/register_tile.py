@@ -20,8 +20,11 @@ from lucilite.kernels.cpu.target import Target
 from lucilite.models.element_type import Array
 
 STEP_BYTES = 4
+CACHED_WEIGHT_BYTES = 2**18  # So many stay in L2. More come from memory, at about this rate:
+STREAMED_BYTES_PER_CYCLE = 16
 _BUSY_SUMS = 8  # With fewer, two multipliers would wait for their own results.
-_UNROLLED_PRODUCTS = 32  # A loop is unrolled to about this many; more only takes time to compile.
+# A loop is unrolled to about this many products. With more, LLVM mixes passes and spills sums.
+_UNROLLED_PRODUCTS = 8
 _LONGEST_SIDE = 12
 
 Sums = list[list[Variable]]  # By pixel, then by vector.

@@ -1,20 +1,28 @@
-"""3x3 float convolutions by Winograd's F(4x4, 3x3): 36 products for 16 pixels, in place of 144.
+"""3x3 convolutions by Winograd's F(4x4, 3x3): 36 products for 16 pixels, in place of 144.
 
-An item is a band of four output rows. Its 6x6 patches are transformed in groups, multiplied by
-the transformed weights one position at a time, and transformed back.
+An item is a strip of output rows. Its 6x6 patches are transformed in groups, multiplied by the
+transformed weights one position at a time, and transformed back.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from lucilite.kernels.cpu.epilogue import Epilogue
+from lucilite.kernels.cpu import winograd_transforms
+from lucilite.kernels.cpu.epilogue import Epilogue, Result
 from lucilite.kernels.cpu.ir import Type, Value
-from lucilite.kernels.cpu.numbers import Numbers
-from lucilite.kernels.cpu.register_tile import RegisterTile, Workload, best_tile
+from lucilite.kernels.cpu.numbers import Numbers, largest_input, sum_bounds
+from lucilite.kernels.cpu.register_tile import (
+    CACHED_WEIGHT_BYTES,
+    STEP_BYTES,
+    STREAMED_BYTES_PER_CYCLE,
+    RegisterTile,
+    Workload,
+    as_steps,
+    best_tile,
+)
 from lucilite.kernels.cpu.routine import (
     Arguments,
     Pointer,
@@ -28,178 +36,202 @@ from lucilite.kernels.cpu.routine import (
 from lucilite.kernels.cpu.simplify import simplified
 from lucilite.kernels.cpu.staging import Rows, Staging
 from lucilite.kernels.cpu.target import Target
+from lucilite.kernels.cpu.winograd_transforms import OUTPUTS, POINTS, Transforms
 from lucilite.kernels.primitives import Contraction
 from lucilite.models.element_type import Array
 
-_OUT, _IN = 4, 6
-_POSITIONS = _IN * _IN
-# The polynomials are evaluated at 0, ±A, ±B and infinity. These lose less precision than ±1, ±2.
-_A, _B = math.sqrt(0.5), math.sqrt(2)
-_TRANSFORM_CYCLES = 120  # Roughly, for one vector of channels of one patch, in or out.
-
-
-def _transform_inputs(d: Sequence[Value]) -> list[Value]:
-    points = []
-    for point, other in ((_A, _B), (_B, _A)):
-        even, odd = d[2].multiply_add(-(other**2), d[4]), d[1].multiply_add(-(other**2), d[3])
-        points += [odd.multiply_add(point, even), odd.multiply_add(-point, even)]
-    first, last = (d[i + 2].multiply_add(-(_A**2 + _B**2), d[i] + d[i + 4]) for i in (0, 1))
-    return [first, *points, last]
-
-
-def _transform_products(m: Sequence[Value]) -> list[Value]:
-    sum_a, sum_b, gap_a, gap_b = m[1] + m[2], m[3] + m[4], m[1] - m[2], m[3] - m[4]
-    return [
-        m[0] + sum_a + sum_b,
-        gap_a.multiply_add(_A, gap_b * _B),
-        sum_a.multiply_add(_A**2, sum_b * _B**2),
-        gap_a.multiply_add(_A**3, gap_b.multiply_add(_B**3, m[5])),
-    ]
-
-
-def _transform_weights(weights: Array) -> Array:
-    """[outputs, 3, 3, inputs] as [outputs, 6, 6, inputs]."""
-    points = (0, _A, -_A, _B, -_B)
-    rows = [np.power(p, [0, 1, 2]) / math.prod(p - q for q in points if q != p) for p in points]
-    matrix = np.array([*rows, [0, 0, 1]])
-    transformed: Array = np.einsum("ai,bj,oijc->oabc", matrix, matrix, weights, optimize=True)
-    return transformed.astype(np.float32)
+_POSITIONS = POINTS * POINTS
+_TRANSFORM_CYCLES = 90  # Roughly, for one vector of channels of one patch, in or out.
+_GROUP_BYTES = 2**19  # A group's transformed inputs stay in L2.
+_ENOUGH_ITEMS = 2
 
 
 @dataclass(frozen=True)
 class WinogradRoutine(Routine):
-    staging: Staging
+    transforms: Transforms
+    staging: Staging  # Its output rows are strips here.
     tile: RegisterTile  # Its pixels are patches here.
     epilogue: Epilogue
-    batch: int
-    height: int
-    width: int
+    shape: tuple[int, int, int]  # Of the target, channels aside.
+    group: int  # How many patches share one reading of the weights.
+    parts: int  # How many items share a strip's blocks of channels.
 
     @property
-    def patches(self) -> int:
-        return ceil_div(self.width, _OUT)
+    def patches_across(self) -> int:
+        return ceil_div(self.shape[2], OUTPUTS)
+
+    @property
+    def steps(self) -> int:
+        return ceil_div(self.staging.pixel_bytes, STEP_BYTES)
 
     @property
     def inputs_stride(self) -> int:
         """Between positions of the transformed inputs. Odd in cache lines, to spread over sets."""
-        return round_up(self.tile.pixels * self.staging.pixel_bytes, 64) | 64
+        spill = max(self.target.vector_bytes - self.staging.pixel_bytes, 0)
+        return round_up(self.group * self.staging.pixel_bytes + spill, 64) | 64
 
     @property
     def products_stride(self) -> int:
-        return round_up(self.tile.pixels * self.tile.pass_bytes, 64) | 64
+        return round_up(self.group * self.tile.pass_bytes, 64) | 64
 
     @property
     def scratch_bytes(self) -> int:
         return self.staging.scratch_bytes + _POSITIONS * (self.inputs_stride + self.products_stride)
 
+    @property
+    def grid(self) -> tuple[int, int, int]:
+        return self.parts, self.shape[0], self.staging.rows.outputs
+
     def emit(self, arguments: Arguments) -> None:
-        f, tile = arguments.function, self.tile
+        f, tile, strip_rows = arguments.function, self.tile, self.staging.rows.stride
         source, weights, bias, *outputs = arguments.pointers(3 + self.epilogue.pointer_count)
         inputs = arguments.scratch + self.staging.scratch_bytes
         products = inputs + _POSITIONS * self.inputs_stride
         rows = Rows(self.staging, self.target, source, arguments)
-        block_bytes = _POSITIONS * self.staging.channels * tile.pass_bytes
+        block_bytes = _POSITIONS * self.steps * tile.pass_bytes
         with f.loop(arguments.first, arguments.last) as item:
-            image, band = unravel(item, (self.batch, self.staging.rows.outputs))
-            rows.move_to(item, image, band)
-            with f.tiles(self.patches, tile.pixels) as first_patch:
+            part, image, strip = unravel(item, self.grid)
+            rows.move_to(item, image, strip)
+            first, last = ((part + end) * tile.blocks // self.parts for end in (0, 1))
+            with f.tiles(strip_rows // OUTPUTS * self.patches_across, self.group) as first_patch:
                 self._transform_patches(rows, first_patch, inputs)
-                with f.loop(0, tile.blocks) as block:
+                with f.loop(first, last) as block:
                     self._multiply(inputs, weights + block * block_bytes, products)
-                    corner = image, band * _OUT, first_patch
-                    self._finish(products, bias, outputs, corner, tile.first_channel(block))
+                    origin = image, strip * strip_rows, first_patch, tile.first_channel(block)
+                    self._finish_patches(products, bias, outputs, origin)
 
-    def _column(self, patch: Value) -> Value:
-        return (patch * _OUT).at_most(self.width - _OUT)
+    def _corner(self, patch: Value) -> tuple[Value, Value]:
+        """A patch's first row within its strip, and its first column."""
+        down, across = unravel(patch, (0, self.patches_across))
+        return down * OUTPUTS, (across * OUTPUTS).at_most(self.shape[2] - OUTPUTS)
 
     def _transform_patches(self, rows: Rows, first_patch: Value, inputs: Value) -> None:
-        f, pixel_bytes = inputs.function, self.staging.pixel_bytes
-        vector = Type("float", self.target.lanes)
-        starts = [rows.at(tap) for tap in range(_IN)]
-        with (
-            f.loop(0, self.tile.pixels) as patch,
-            f.tiles(pixel_bytes, self.target.vector_bytes) as channel,
-        ):
-            offset = self._column(first_patch + patch) * pixel_bytes + channel
-            lines = [start + offset for start in starts]
-            write = inputs + (patch * pixel_bytes + channel)
-            columns = [
-                _transform_inputs([(line + x * pixel_bytes).load(vector) for line in lines])
-                for x in range(_IN)
-            ]
-            for y, row in enumerate(zip(*columns, strict=True)):
-                for x, value in enumerate(_transform_inputs(row)):
-                    (write + (y * _IN + x) * self.inputs_stride).store(value)
+        """Left to right, as a vector may spill into the next patch."""
+        f, pixel_bytes, dtype = inputs.function, self.staging.pixel_bytes, self.staging.staged_type
+        vector = Type.of(dtype, self.target.vector_bytes // np.dtype(dtype).itemsize)
+        with f.loop(0, self.group) as patch:
+            top, left = self._corner(first_patch + patch)
+            starts = [rows.at(top + tap) + left * pixel_bytes for tap in range(POINTS)]
+            with f.tiles(pixel_bytes, self.target.vector_bytes) as channel:
+                columns = [
+                    self.transforms.of_inputs([(x + channel + at).load(vector) for x in starts])
+                    for at in range(0, POINTS * pixel_bytes, pixel_bytes)
+                ]
+                write = inputs + (patch * pixel_bytes + channel)
+                for y, row in enumerate(zip(*columns, strict=True)):
+                    for x, value in enumerate(self.transforms.of_inputs(row)):
+                        (write + (y * POINTS + x) * self.inputs_stride).store(value)
 
     def _multiply(self, inputs: Value, weights: Value, products: Value) -> None:
-        f, tile, steps = inputs.function, self.tile, self.staging.channels
-        with f.loop(0, _POSITIONS) as position:
+        f, tile, pixel_bytes = inputs.function, self.tile, self.staging.pixel_bytes
+        with f.loop(0, _POSITIONS) as position, f.tiles(self.group, tile.pixels) as patch:
             sums = tile.start([f.constant(tile.sum_type, 0)] * tile.vectors)
-            read = inputs + position * self.inputs_stride
-            packed = weights + position * (steps * tile.pass_bytes)
-            tile.accumulate(sums, read, self.staging.pixel_bytes, packed, steps)
-            write = products + position * self.products_stride
+            read = inputs + (position * self.inputs_stride + patch * pixel_bytes)
+            packed = weights + position * (self.steps * tile.pass_bytes)
+            tile.accumulate(sums, read, pixel_bytes, packed, self.steps)
+            write = products + (position * self.products_stride + patch * tile.pass_bytes)
             for index, total in enumerate(total for row in sums for total in row):
                 (write + index * tile.target.vector_bytes).store(total.get())
 
-    def _finish(
-        self,
-        products: Value,
-        bias: Value,
-        outputs: Sequence[Value],
-        corner: tuple[Value, Value, Value],
-        first_channel: Value,
+    def _finish_patches(
+        self, products: Value, bias: Value, outputs: Sequence[Value], origin: Sequence[Value]
     ) -> None:
-        f, tile, lanes = products.function, self.tile, self.tile.target.lanes
-        image, top, first_patch = corner
-        with f.loop(0, tile.pixels) as patch, f.loop(0, tile.vectors) as vector:
-            read = products + (patch * tile.vectors + vector) * tile.target.vector_bytes
+        f, tile, (_, height, width) = products.function, self.tile, self.shape
+        image, strip_top, first_patch, first_channel = origin
+        lanes = min(tile.target.lanes, tile.channels)
+        with f.loop(0, self.group) as patch, f.loop(0, tile.vectors) as vector:
+            down, left = self._corner(first_patch + patch)
+            top = strip_top + down
             channel = first_channel + (vector * lanes).at_most(tile.offsets[-1])
             offsets = (bias + channel * 4).load(tile.sum_type)
-            grid = np.arange(_POSITIONS).reshape(_IN, _IN) * self.products_stride
-            columns = [
-                _transform_products([(read + at).load(tile.sum_type) for at in column])
-                for column in grid.T.tolist()
-            ]
-            pixel = (image * self.height + top) * self.width + self._column(first_patch + patch)
-            for y, row in enumerate(zip(*columns, strict=True)):
-                # Bands do not overlap as columns do: two threads would round a row differently.
-                always = self.height % _OUT == 0 or y < self.height % _OUT
-                with f.when((top + y < self.height) | always):
-                    site = self.epilogue.at(self.target, outputs, pixel, channel)
-                    for x, value in enumerate(_transform_products(row)):
-                        site.store(
-                            value + offsets, min(lanes, tile.channels), y * self.width + x, 0
-                        )
+            read = products + (patch * tile.vectors + vector) * tile.target.vector_bytes
+            site = self.epilogue.at(
+                self.target, outputs, (image * height + top) * width + left, channel
+            )
+            site.compute_shared([Result(offsets, lanes, (0, 0))])
+            for y, row in enumerate(self._half_transformed(read)):
+                # Strips do not overlap as columns do: two threads would round a row differently.
+                with f.when((top + y < height) | (height % self.staging.rows.stride == 0)):
+                    sums = map(self.transforms.without_gain, self.transforms.of_products(row))
+                    site.store_all(
+                        Result(value + offsets, lanes, (y * width + x, 0))
+                        for x, value in enumerate(sums)
+                    )
+
+    def _half_transformed(self, products: Value) -> list[tuple[Value, ...]]:
+        """A patch's four rows, each still at its six points."""
+        grid = np.arange(_POSITIONS).reshape(POINTS, POINTS) * self.products_stride
+        columns = [
+            self.transforms.of_products([(products + at).load(self.tile.sum_type) for at in column])
+            for column in grid.T.tolist()
+        ]
+        return list(zip(*columns, strict=True))
 
     def pack(self, weights: Array) -> Array:
-        return self.tile.pack(_transform_weights(weights).reshape(len(weights), 1, -1))
+        transformed = self.transforms.of_weights(weights)
+        return self.tile.pack(as_steps(transformed.astype(weights.dtype, copy=False)))
 
 
 def winograd_task(primitive: Contraction, target: Target) -> Task:
-    rows, columns = primitive.rows, primitive.columns
+    rows, columns, channels = primitive.rows, primitive.columns, len(primitive.weights)
     is_plain_3x3 = all((x.taps, x.stride, x.dilation) == (3, 1, 1) for x in (rows, columns))
-    is_float = primitive.source.type.dtype == primitive.weights.dtype == np.float32
-    fitting = [each for each in target.narrowings if each.lanes <= primitive.channels]
-    if not (is_plain_3x3 and is_float and fitting and columns.outputs >= _OUT):
+    if not is_plain_3x3 or columns.outputs < OUTPUTS:
         raise UnsupportedError
-    bands = replace(rows, outputs=ceil_div(rows.outputs, _OUT), taps=_IN, stride=_OUT)
-    staging = replace(Staging.of(primitive, Numbers("float32")), rows=bands)
-    patches = ceil_div(columns.outputs, _OUT)
-    finish = _TRANSFORM_CYCLES + _POSITIONS
+    numbers = Numbers.without_bytes(primitive)
+    staging = Staging.of(primitive, numbers)
+    formula = simplified(primitive.formula, target, sum_bounds(primitive))
+    epilogue = Epilogue.of(formula, primitive.target, [primitive.target.rank - 1])
+
+    across, down = (ceil_div(axis.outputs, OUTPUTS) for axis in (columns, rows))
+    weight_bytes = _POSITIONS * staging.pixel_bytes * channels
+    is_streamed = weight_bytes > CACHED_WEIGHT_BYTES
+    most = max(_GROUP_BYTES // (_POSITIONS * staging.pixel_bytes), 16)
+    strips = ceil_div(down, max(most // across, 1)) if is_streamed else down
+    strip_rows = ceil_div(down, strips) * OUTPUTS
+    strips = ceil_div(rows.outputs, strip_rows)
+    patches = strip_rows // OUTPUTS * across
+    groups = ceil_div(patches, most) if is_streamed else 1
+
+    steps = ceil_div(staging.pixel_bytes, STEP_BYTES)
+    finish = _TRANSFORM_CYCLES + _POSITIONS + OUTPUTS**2 * epilogue.cycles
     work = Workload(
-        patches, len(primitive.weights), "float32", _POSITIONS, primitive.channels, finish
+        ceil_div(patches, groups), channels, numbers.step_type, _POSITIONS, steps, finish
     )
     tile = best_tile(target, work, may_spread=False)
-    formula = simplified(primitive.formula, target)
-    epilogue = Epilogue.of(formula, primitive.target, [primitive.target.rank - 1])
-    shape = primitive.batch, rows.outputs, columns.outputs
-    routine = WinogradRoutine(fitting[0], staging, tile, epilogue, *shape)
+    transforming = [x for x in target.narrowings if x.vector_bytes >= staging.pixel_bytes] or [
+        target
+    ]
+    window = replace(rows, outputs=strips, taps=strip_rows + 2, stride=strip_rows)
+    items = primitive.batch * strips
+    routine = WinogradRoutine(
+        transforming[-1],
+        _transforms_for(primitive),
+        replace(staging, rows=window),
+        tile,
+        epilogue,
+        shape=(primitive.batch, rows.outputs, columns.outputs),
+        group=work.pixels if is_streamed else tile.pixels,
+        parts=min(ceil_div(_ENOUGH_ITEMS, items), tile.blocks),
+    )
 
-    items = primitive.batch * bands.outputs
-    transforms = patches * ceil_div(primitive.channels, target.lanes) * _TRANSFORM_CYCLES
-    cycles = items * (tile.cycles(work) + transforms)
-    cycles += primitive.target.size / target.lanes * epilogue.cycles
+    vectors = ceil_div(staging.pixel_bytes, target.vector_bytes)
+    cycles = tile.cycles(work) + work.pixels * vectors * routine.parts * _TRANSFORM_CYCLES
+    readings = items * groups if is_streamed else 1
+    cycles = items * groups * cycles + readings * weight_bytes / STREAMED_BYTES_PER_CYCLE
     pointers: list[Pointer] = [primitive.source, partial(routine.pack, primitive.weights)]
     pointers += [primitive.bias.copy, primitive.target, *formula.operands]
-    return Task(routine, pointers, items, cycles, routine.scratch_bytes)
+    return Task(routine, pointers, items * routine.parts, cycles, routine.scratch_bytes)
+
+
+def _transforms_for(primitive: Contraction) -> Transforms:
+    if primitive.weights.dtype.kind == "f":
+        return winograd_transforms.FOR_FLOATS
+    sizes, reach = np.abs(primitive.weights.astype(np.int32)), largest_input(primitive)
+    is_exact = (
+        reach <= winograd_transforms.LARGEST_INPUT
+        and sizes.max() <= winograd_transforms.LARGEST_WEIGHT
+        and reach * int(sizes.sum((1, 2, 3)).max()) <= winograd_transforms.LARGEST_SUM
+    )
+    if not is_exact:
+        raise UnsupportedError
+    return winograd_transforms.FOR_INTEGERS

@@ -1,0 +1,78 @@
+"""Winograd's F(4, 3) along one axis: six products give four outputs of a three-tap filter.
+
+Inputs and weights are polynomials, evaluated at 0, ±a, ±b and infinity, and multiplied there.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lucilite.kernels.cpu.ir import Value
+from lucilite.models.element_type import Array
+
+OUTPUTS, POINTS = 4, 6
+
+
+@dataclass(frozen=True)
+class Transforms:
+    """Outputs come out `gain` times too large, which is what keeps integers whole."""
+
+    a: float
+    b: float
+    gain: int = 1
+    last_gain: int = 1  # The part of the gain at infinity that the weights have no room for.
+
+    def of_inputs(self, d: Sequence[Value]) -> list[Value]:
+        a, b, points = self.a, self.b, []
+        for point, other in ((a, b), (b, a)):
+            even, odd = _plus(d[4], -(other**2), d[2]), _plus(d[3], -(other**2), d[1])
+            points += [_plus(even, point, odd), _plus(even, -point, odd)]
+        first, last = (
+            _plus(_plus(d[i + 4], (a * b) ** 2, d[i]), -(a**2 + b**2), d[i + 2]) for i in (0, 1)
+        )
+        return [first, *points, last]
+
+    def of_products(self, m: Sequence[Value]) -> list[Value]:
+        a, b = self.a, self.b
+        sum_a, sum_b, gap_a, gap_b = m[1] + m[2], m[3] + m[4], m[1] - m[2], m[3] - m[4]
+        return [
+            m[0] + sum_a + sum_b,
+            _plus(gap_a * a, b, gap_b),
+            _plus(sum_a * a**2, b**2, sum_b),
+            _plus(_plus(m[5] * self.last_gain, b**3, gap_b), a**3, gap_a),
+        ]
+
+    def of_weights(self, weights: Array) -> Array:
+        """[outputs, 3, 3, inputs] as [outputs, 36 positions, inputs], in float32."""
+        points = (0, self.a, -self.a, self.b, -self.b)
+        rows = [np.power(p, [0, 1, 2]) / math.prod(p - q for q in points if q != p) for p in points]
+        matrix = np.array([*rows, [0, 0, 1 / self.last_gain]]) * self.gain
+        taps = weights.reshape(len(weights), 9, -1).astype(np.float32)
+        transformed: Array = np.kron(matrix, matrix).astype(np.float32) @ taps
+        return transformed if self.gain == 1 else np.rint(transformed)
+
+    def without_gain(self, value: Value) -> Value:
+        """Undo the gain of both axes. Sums wrap around, but an odd factor has an inverse there."""
+        if self.gain == 1:
+            return value
+        twos = (self.gain**2 & -(self.gain**2)).bit_length() - 1
+        return value * pow(self.gain**2 >> twos, -1, 2**32) >> twos
+
+
+# These points lose less precision than ±1 and ±2.
+FOR_FLOATS = Transforms(math.sqrt(0.5), math.sqrt(2))
+
+# Exact in int16 products and int32 sums, within the limits below. Over both axes, inputs grow at
+# most 100-fold and weights 144-fold, and the gain of 9 * 2**6 takes six bits from each sum.
+FOR_INTEGERS = Transforms(1, 2, gain=24, last_gain=2)
+LARGEST_INPUT, LARGEST_WEIGHT, LARGEST_SUM = 2**15 // 100, 2**15 // 144, 2**25 - 1
+
+
+def _plus(total: Value, factor: float, x: Value) -> Value:
+    if math.isclose(abs(factor), 1):
+        return total + x if factor > 0 else total - x
+    if factor < 0 and not x.type.is_float:
+        return total - x * -factor
+    return x.multiply_add(factor, total)
