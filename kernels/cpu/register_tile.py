@@ -23,8 +23,7 @@ STEP_BYTES = 4
 CACHED_WEIGHT_BYTES = 2**18  # So many stay in L2. More come from memory, at about this rate:
 STREAMED_BYTES_PER_CYCLE = 16
 _BUSY_SUMS = 8  # With fewer, two multipliers would wait for their own results.
-# A loop is unrolled to about this many products. With more, LLVM mixes passes and spills sums.
-_UNROLLED_PRODUCTS = 8
+_UNROLLED_PRODUCTS = 32  # A loop is unrolled to about this many; more only takes time to compile.
 _LONGEST_SIDE = 12
 
 Sums = list[list[Variable]]  # By pixel, then by vector.
@@ -209,11 +208,7 @@ def best_tile(target: Target, work: Workload, may_spread: bool = True) -> Regist
 
 def _fitting_tiles(target: Target, spread: int, work: Workload) -> Iterator[RegisterTile]:
     """For each number of vectors, the tallest tiles that cover the pixels evenly."""
-    is_float = work.step_type == "float32"
-    adds_in_place = target.family == "arm" or (
-        "fma" in target.features if is_float else bool(target.byte_products)
-    )
-    spare = target.registers - (1 if adds_in_place else 2)
+    spare = target.registers - 2  # For the operand that goes by, and for a product.
     widest = min(ceil_div(work.channels * spread, target.lanes), _LONGEST_SIDE)
     for width in range(1, widest + 1):
         tallest = min(max(spare // width - 1, spare // (width + 1)), _LONGEST_SIDE)
