@@ -21,6 +21,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _LANE_TYPES = ("float32", "int32", "float64", "int64")
 _STORED_TYPES = (*_LANE_TYPES, "int8", "uint8", "int16", "uint16", "bool")
 
+TRACEABLE: dict[str, Callable[..., Any]] = {}  # The functions of steps that are not NumPy's own.
+
 
 @dataclass(frozen=True)
 class Step:
@@ -86,6 +88,7 @@ def traceable(function: Function) -> Function:
         arguments = [x.recording.lift(value, np.dtype(np.int32)) for value in (x, *others)]
         return x.recording.add(function.__name__, np.dtype(np.int32), arguments)
 
+    TRACEABLE[function.__name__] = function
     return cast(Function, dispatch)
 
 

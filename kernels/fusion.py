@@ -38,7 +38,9 @@ def fuse(
             is_private = readers[link] == writers[link] == 1 and link not in kept
             merged = _merge(producers[link], consumer) if is_private else None
             if merged is not None and accepts(merged):
-                del fused[producers.pop(link)]
+                producer = producers.pop(link)
+                del fused[producer]
+                readers.subtract(set(producer.reads) & set(consumer.reads))  # Now they are one.
                 return merged
         return None
 

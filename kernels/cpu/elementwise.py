@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from lucilite.kernels.cpu.epilogue import Epilogue, extended
 from lucilite.kernels.cpu.ir import Type
 from lucilite.kernels.cpu.routine import Arguments, Routine, Task, ceil_div, unravel
+from lucilite.kernels.cpu.simplify import simplified
 from lucilite.kernels.cpu.target import Target
 from lucilite.kernels.primitives import Elementwise
 
@@ -24,7 +25,9 @@ class ElementwiseRoutine(Routine):
     def emit(self, arguments: Arguments) -> None:
         f, pointers = arguments.function, arguments.pointers(self.epilogue.pointer_count)
         length = self.grid[-1]
-        lanes = lanes_for(length, self.target)
+        lanes, whole = lanes_for(length, self.target), self.target.vector_bytes
+        if length >= whole and all(step.dtype.endswith("int8") for step in self.epilogue.steps):
+            lanes = whole
         with f.loop(arguments.first, arguments.last) as item:
             *row, piece = unravel(item, (*self.grid[:-1], self.pieces))
             start = piece * _PIECE
@@ -45,7 +48,7 @@ def lanes_for(length: int, target: Target) -> int:
 
 
 def elementwise_task(primitive: Elementwise, target: Target) -> Task:
-    formula, shape = primitive.formula, primitive.target.shape
+    formula, shape = simplified(primitive.formula, target), primitive.target.shape
     shapes = [extended(operand.shape, len(shape)) for operand in formula.broadcast_operands()]
     # Neighbouring axes merge unless some operand runs along one and not along the other.
     axes = [axis for axis, size in enumerate(shape) if size > 1]

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from lucilite.kernels.cpu import operations, vectors
+from lucilite.kernels.cpu import lookups, operations, vectors
 from lucilite.kernels.cpu.ir import Type, Value
 from lucilite.kernels.cpu.routine import UnsupportedError
 from lucilite.kernels.cpu.target import Target
@@ -35,6 +35,7 @@ class Saturation(NamedTuple):
     dtype: str
     low: int
     high: int
+    lookup: Step | None  # A table that the bytes then go through.
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,8 @@ class Epilogue:
 
     def without_saturation(self) -> tuple[Sequence[Step], Saturation | None]:
         """The steps to compute vector by vector, and what is left to do after those."""
-        *earlier, last = self.steps
+        lookup = self.steps[-1] if self.steps[-1].operation == "byte_lookup" else None
+        *earlier, last = self.steps[: lookup.arguments[0] + 1] if lookup else self.steps
         if last.operation == "cast" and last.dtype in ("int8", "uint8", "int16"):
             limits, (position,) = {}, last.arguments
             for operation in ("minimum", "maximum"):
@@ -96,7 +98,7 @@ class Epilogue:
             if [limit.operation for limit in limits.values()] == ["constant"] * 2:
                 high, low = (int(limit.number) for limit in limits.values())
                 if np.iinfo(last.dtype).min <= low <= high <= np.iinfo(last.dtype).max:
-                    return earlier[: position + 1], Saturation(last.dtype, low, high)
+                    return earlier[: position + 1], Saturation(last.dtype, low, high, lookup)
         return self.steps, None
 
     def at(self, target: Target, pointers: Sequence[Value], *position: Value) -> "Site":
@@ -180,10 +182,11 @@ class Site:
             self._compute(result, only_shared=True)
 
     def _saturated(self, parts: Sequence[Value], saturation: Saturation) -> Value:
-        dtype, low, high = saturation
+        dtype, low, high, lookup = saturation
         values, sign = vectors.saturated(self._target, parts, dtype), "us"[dtype != "uint8"]
         values = values.intrinsic(f"{sign}max", low) if low > np.iinfo(dtype).min else values
-        return values.intrinsic(f"{sign}min", high) if high < np.iinfo(dtype).max else values
+        values = values.intrinsic(f"{sign}min", high) if high < np.iinfo(dtype).max else values
+        return self._look_up(lookup, values) if lookup else values
 
     def _write(self, values: Value, results: Sequence[Result]) -> None:
         """Store the values of these results, those that are neighbours in memory as one."""
@@ -221,18 +224,23 @@ class Site:
             return vectors.convert(result.values, True, wanted)
         if step.operation == "constant":
             return result.values.function.constant(wanted, step.number)
+        if step.operation == "byte_lookup":
+            return self._look_up(step, values[step.arguments[0]])
         if step.operation not in ("read", "lookup"):
             return self._evaluate(step, values)
         pointer = 1 + int(step.number)
         address = self._pointers[pointer] + self._byte_offset(pointer, result.offset)
         load = address.load_constant if self._epilogue.constants[pointer] else address.load
         if step.operation == "lookup":
-            loaded = vectors.gather(address, values[step.arguments[0]], Type.of(step.dtype))
+            loaded = lookups.gather(address, values[step.arguments[0]], Type.of(step.dtype))
         elif self._epilogue.strides[pointer][-1]:
             loaded = load(Type.of(step.dtype, lanes))
         else:
             loaded = load(Type.of(step.dtype)).splat(lanes)
         return loaded.compare("ne", 0) if step.dtype == "bool" else loaded
+
+    def _look_up(self, step: Step, indices: Value) -> Value:
+        return lookups.look_up_bytes(self._target, self._pointers[1 + int(step.number)], indices)
 
     def _byte_offset(self, pointer: int, offset: Sequence[int]) -> int:
         return sum(map(math.prod, zip(offset, self._epilogue.strides[pointer], strict=True)))

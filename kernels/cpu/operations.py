@@ -84,8 +84,8 @@ _RELATIONS = {
     "greater": "gt",
     "greater_equal": "ge",
 }
-_SOURCES = ("read", "lookup", "constant", "result")
-_RESCALINGS = ("double_rounding", "high_product")
+_SOURCES = ("read", "lookup", "byte_lookup", "constant", "result")
+_RESCALINGS = ("double_rounding", "high_product", "byte_offset")
 _FOR_ANY_TYPE = (*_SOURCES, *_RELATIONS, "cast", "where", "minimum", "maximum", *_RESCALINGS)
 
 
@@ -127,6 +127,8 @@ class Evaluator:
             return self._extreme(step, *arguments)
         if name == "double_rounding":
             return vectors.double_rounding(self.target, *arguments)
+        if name == "byte_offset":
+            return x + step.number
         if name == "high_product":
             return vectors.high_product(self.target, *arguments, addend=int(step.number))
         return _BY_ARGUMENT_TYPE[dtype][name](*arguments)

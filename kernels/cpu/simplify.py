@@ -9,6 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from lucilite.kernels.cpu.lookups import steps_worth_a_table
+from lucilite.kernels.cpu.operations import supports
+from lucilite.kernels.cpu.tabulation import tabulated
 from lucilite.kernels.cpu.target import Target
 from lucilite.kernels.cpu.terms import UNBOUNDED, Bounds, Term, to_formula, to_term, within
 from lucilite.kernels.formula import Formula
@@ -25,12 +28,13 @@ class _Rescaling(Term):
 
 def simplified(formula: Formula, target: Target, result: Bounds = UNBOUNDED) -> Formula:
     """`result` is the range of the value that the primitive computes."""
-    if len(formula.steps) > _LONGEST:
+    if len(formula.steps) > _LONGEST or not supports(formula.steps):
         return formula
 
     def rewrite(term: Term) -> Term:
         return replace(term, promised=result) if term.operation == "result" else _rewritten(term)
 
+    formula = tabulated(formula, steps_worth_a_table(target))
     return to_formula(to_term(formula, rewrite), partial(_expanded, target))
 
 

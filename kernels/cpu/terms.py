@@ -102,7 +102,7 @@ def to_term(formula: Formula, rewrite: Callable[[Term], Term]) -> Term:
     terms: list[Term] = []
     for step in formula.steps:
         arguments = tuple(terms[index] for index in step.arguments)
-        if step.operation in ("read", "lookup"):
+        if step.operation in ("read", "lookup", "byte_lookup"):
             operand = formula.operands[int(step.number)]
             terms.append(rewrite(Term(step.operation, step.dtype, arguments, operand=operand)))
         else:

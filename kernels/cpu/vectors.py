@@ -120,12 +120,3 @@ def shift_right_rounding(x: Value, bits: Value) -> Value:
     mask = (x.like(1) << bits) - 1
     rounds_up = (x & mask) > (mask >> 1) - (x >> 31)
     return (x >> bits) - rounds_up.cast("sext", x.type)
-
-
-def gather(table: Value, indices: Value, element: Type) -> Value:
-    """table[indices], by scalar loads: gather instructions are no faster on most processors."""
-    result = table.function.constant(indices.type.holding(element.element), 0)
-    for lane in range(indices.type.lanes):
-        offset = indices.lane(lane).cast("zext", Type("i64")) * (element.bits // 8)
-        result = result.with_lane(lane, (table + offset).load(element))
-    return result

@@ -1,0 +1,74 @@
+"""Replace the steps that lead from one byte to another with a table of their 256 outcomes."""
+
+from typing import Any
+
+import numpy as np
+
+from lucilite.kernels.formula import TRACEABLE, Formula, Step
+from lucilite.kernels.operand import Operand
+from lucilite.models.element_type import Array
+
+_BYTES = ("int8", "uint8")
+_EVERY_BYTE = np.arange(256, dtype=np.uint8)
+
+
+def tabulated(formula: Formula, fewest_steps: int) -> Formula:
+    """Shorter runs of arithmetic are left as they are. Steps that are now unused stay too."""
+    steps, operands = list(formula.steps), list(formula.operands)
+    for index, (byte, between) in _functions_of_one_byte(formula).items():
+        has_lookup = any(formula.steps[each].operation == "lookup" for each in between)
+        if len(between) < fewest_steps and not has_lookup:
+            continue
+        table = _outcomes(formula, byte, between)
+        if (table.view(np.uint8) - _EVERY_BYTE == table.view(np.uint8)[0]).all():
+            steps[index] = Step("byte_offset", steps[index].dtype, (byte,), int(table[0]))
+        else:
+            steps[index] = Step("byte_lookup", steps[index].dtype, (byte,), len(operands))
+            operands.append(Operand.constant(table))
+    return Formula(tuple(steps), tuple(operands))
+
+
+def _functions_of_one_byte(formula: Formula) -> dict[int, tuple[int, list[int]]]:
+    """For such steps of a byte type: the earliest byte that decides them, and the steps since."""
+    sources: list[set[int]] = []
+    between: list[set[int]] = []
+    functions = {}
+    for index, step in enumerate(formula.steps):
+        deciding = set().union(*(sources[each] for each in step.arguments))
+        is_of_one = len(deciding) == 1 and formula.steps[min(deciding)].dtype in _BYTES
+        if step.operation == "constant":
+            sources.append(set())
+            between.append(set())
+        elif is_of_one:
+            sources.append(deciding)
+            between.append({index}.union(*(between[each] for each in step.arguments)))
+            if step.dtype in _BYTES:
+                functions[index] = min(deciding), sorted(between[-1])
+        else:
+            sources.append({formula.steps.index(step)})  # An operand may be read twice.
+            between.append(set())
+    return functions
+
+
+def _outcomes(formula: Formula, byte: int, between: list[int]) -> Array:
+    """The steps were recorded from NumPy, so NumPy gives what they mean."""
+    values: dict[int, Any] = {}
+
+    def value_of(index: int) -> Any:
+        step = formula.steps[index]
+        if step.operation == "constant":
+            return np.array(step.number, step.dtype)
+        return values.get(index, _EVERY_BYTE.view(formula.steps[byte].dtype))
+
+    for index in between:
+        step = formula.steps[index]
+        arguments = list(map(value_of, step.arguments))
+        with np.errstate(all="ignore"):
+            if step.operation == "lookup":
+                value = formula.operands[int(step.number)].require_value()[arguments[0]]
+            elif step.operation == "cast":
+                value = arguments[0]
+            else:
+                value = (TRACEABLE.get(step.operation) or getattr(np, step.operation))(*arguments)
+            values[index] = value.astype(step.dtype)
+    return np.asarray(values[between[-1]])
