@@ -23,6 +23,7 @@ from lucilite.kernels.type_groups import FLOAT32, INT8, INT16, UINT8
 from lucilite.models.element_type import ElementType
 
 _NO_ACTIVATION = "Activation NONE is the identity; LiteRT reads a stale buffer in its place."
+_FINE_CELL_STATE = "It refuses a cell state with a scale under 2**-15, where LiteRT skips the tanh."
 _WIDE_PEEPHOLES = (
     "It refuses int8 peepholes with more outputs than cells, where LiteRT reads out of bounds."
 )
@@ -69,6 +70,7 @@ class Lstm(OneWayLstm):
         *RecurrentKernel.differences,
         _NO_ACTIVATION,
         _WIDE_PEEPHOLES,
+        _FINE_CELL_STATE,
         "The basic kernel takes any tensors as states, but updates only variable ones.",
     )
 
@@ -100,6 +102,7 @@ class SequenceLstm(OneWayLstm):
         *RecurrentKernel.differences,
         _NO_ACTIVATION,
         _WIDE_PEEPHOLES,
+        _FINE_CELL_STATE,
         "It takes int16, which LiteRT refuses, as TFLite Micro does.",
     )
 

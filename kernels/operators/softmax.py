@@ -41,7 +41,10 @@ class Softmax(TracedKernel):
 
     types = (FLOAT32, FLOAT16, *QUANTIZED)
     outputs_are_free = True
-    differences = ("8-bit rows whose exponentials sum to 512 or more run; LiteRT aborts.",)
+    differences = (
+        "8-bit rows whose exponentials sum to 512 or more run; LiteRT aborts.",
+        "So do 8-bit inputs whose scale times beta is 2**-26 or less.",
+    )
     options: SoftmaxOptions
 
     def configure(self, x: Operand) -> Shape:
@@ -137,9 +140,10 @@ class _Exponentials:
     """-step * d in Q5.26 and its exp in Q0.31, for each distance d from a row's largest byte."""
 
     def __init__(self, step: float) -> None:
-        factor = min(step * 2**26, 2**31 - 1)
-        if not factor > 1:
-            raise KernelError(f"beta times the input's scale is {step}; it must exceed 2**-26")
+        if not step > 0:
+            raise KernelError(f"beta times the input's scale is {step}; it must be positive")
+        # Untrained models have steps too fine for Q5.26. Its least serves: the row is flat anyway.
+        factor = min(max(step * 2**26, 1), 2**31 - 1)
         fraction, exponent = math.frexp(factor)
         mantissa = int(fraction * 2**31 + 0.5)
         if mantissa == 2**31:

@@ -28,6 +28,13 @@ def test_a_long_flat_row_runs_where_litert_aborts():
     case.check([np.full(1001, -128, np.int8)])
 
 
+def test_the_tiny_scale_of_an_untrained_model_runs_where_litert_aborts(rng):
+    x = random_input(rng, (4,), "int8", 7e-9)
+    one_operator("SOFTMAX", x, outputs=OUTPUTS["int8"], beta=1.0).check([np.full(4, -64, np.int8)])
+    logarithms = one_operator("LOG_SOFTMAX", x, outputs=Output("int8", (1 / 16, 127)))
+    logarithms.check([np.full(4, 127 + round(16 * np.log(1 / 4)), np.int8)])
+
+
 def test_an_int8_output_needs_its_fixed_quantization(rng):
     with pytest.raises(OperatorError, match="scale 1/256 and zero point -128"):
         one_operator("SOFTMAX", random_input(rng, (4,), "int8")).run()
