@@ -21,6 +21,7 @@ from lucilite.models.graph import Shape
 # A tile whose epilogue would have more steps than this in all is finished in a loop, which compiles
 # faster. That costs two cycles a vector, so sums of few products are allowed more.
 _UNROLLED_STEPS, _UNROLLED_STEPS_OF_BRIEF_SUMS, _BRIEF_SUM = 112, 280, 12
+_CHAIN_STEPS = 16  # What a function such as exp costs.
 
 
 class Result(NamedTuple):
@@ -69,7 +70,8 @@ class Epilogue:
     @property
     def cycles(self) -> float:
         """A rough cost of one vector."""
-        return self.own_steps * 0.8
+        chains = sum(step.operation in operations.LONG_CHAINS for step in self.steps)
+        return (self.own_steps + _CHAIN_STEPS * chains) * 0.8
 
     @property
     def own_steps(self) -> int:
@@ -126,17 +128,25 @@ class Site:
 
     def store_all(self, results: Iterable[Result]) -> None:
         """The vectors must be of one type."""
-        dtype = self._epilogue.steps[-1].dtype
-        if self._saturation is None:
-            for result in results:
-                stored = Type.of(dtype, result.values.type.lanes)
-                self._write(self._finished(result).cast("zext", stored), [result])
-            return
-        parts = [part for result in results for part in _in_registers(result, self._target.lanes)]
-        together = 4 // np.dtype(dtype).itemsize
-        for start in range(0, len(parts), together):
-            group = parts[start : start + together]
-            self._write(self._saturated(list(map(self._finished, group)), self._saturation), group)
+        dtype, parts = self._epilogue.steps[-1].dtype, list(results)
+        if self._saturation:
+            parts = [part for result in parts for part in _in_registers(result, self._target.lanes)]
+        for start in range(0, len(parts), self._together):
+            group = parts[start : start + self._together]
+            finished = [values[len(self._steps) - 1] for values in self._compute(group)]
+            if self._saturation:
+                self._write(self._saturated(finished, self._saturation), group)
+                continue
+            for values, result in zip(finished, group, strict=True):
+                self._write(values.cast("zext", Type.of(dtype, values.type.lanes)), [result])
+
+    @property
+    def _together(self) -> int:
+        """How many vectors are best finished side by side."""
+        if self._saturation:
+            return 4 // np.dtype(self._saturation.dtype).itemsize
+        has_chains = any(step.operation in operations.LONG_CHAINS for step in self._steps)
+        return self._target.registers // 8 if has_chains else 1
 
     def store_lines(
         self,
@@ -155,9 +165,9 @@ class Site:
             )
 
         f, vector, count = lines[0][0].function, lines[0][0].type, len(lines[0])
-        together = max(4 // count, 1) if self._saturation else 1
+        together = max(self._together // count, 1)
         most = _UNROLLED_STEPS if products > _BRIEF_SUM else _UNROLLED_STEPS_OF_BRIEF_SUMS
-        if len(lines) * count * self._epilogue.own_steps <= most:
+        if len(lines) * count * self._epilogue.cycles <= most * 0.8:
             together = len(lines)
         if together >= len(lines):
             store_some(self, lines)
@@ -176,10 +186,13 @@ class Site:
             line._pointers = moved
             store_some(line, some)
 
+    def prefetch(self, *offset: int) -> None:
+        """Start to fetch a part of the target that will soon be stored."""
+        (self._pointers[0] + self._byte_offset(0, offset)).prefetch()
+
     def compute_shared(self, results: Iterable[Result]) -> None:
         """Ahead of a loop or a branch, whatever all results in these columns have in common."""
-        for result in results:
-            self._compute(result, only_shared=True)
+        self._compute(list(results), only_shared=True)
 
     def _saturated(self, parts: Sequence[Value], saturation: Saturation) -> Value:
         dtype, low, high, lookup = saturation
@@ -202,20 +215,34 @@ class Site:
         for first, count, at in runs:
             (self._pointers[0] + at).store(values.part(first, count))
 
-    def _finished(self, result: Result) -> Value:
-        return self._compute(result)[len(self._steps) - 1]
-
-    def _compute(self, result: Result, only_shared: bool = False) -> dict[int, Value]:
-        values: dict[int, Value] = {}
+    def _compute(
+        self, results: Sequence[Result], only_shared: bool = False
+    ) -> list[dict[int, Value]]:
+        """For each result, the values of the steps."""
+        computed: list[dict[int, Value]] = [{} for _ in results]
         for index, step in enumerate(self._steps):
-            key = index, result.offset[-1], result.values.type.lanes
             if index in self._epilogue.shared_steps:
-                if key not in self._shared:
-                    self._shared[key] = self._value(step, values, result)
-                values[index] = self._shared[key]
-            elif not only_shared:
-                values[index] = self._value(step, values, result)
-        return values
+                news = [self._shared_value(index, *x) for x in zip(computed, results, strict=True)]
+            elif only_shared:
+                continue
+            elif step.operation in operations.LONG_CHAINS:
+                news = self._side_by_side(step, [values[step.arguments[0]] for values in computed])
+            else:
+                news = [self._value(step, *x) for x in zip(computed, results, strict=True)]
+            for values, new in zip(computed, news, strict=True):
+                values[index] = new
+        return computed
+
+    def _shared_value(self, index: int, values: Mapping[int, Value], result: Result) -> Value:
+        key = index, result.offset[-1], result.values.type.lanes
+        if key not in self._shared:
+            self._shared[key] = self._value(self._steps[index], values, result)
+        return self._shared[key]
+
+    def _side_by_side(self, step: Step, arguments: Sequence[Value]) -> list[Value]:
+        lanes = arguments[0].type.lanes
+        joined = self._evaluate(step, {step.arguments[0]: vectors.concatenated(arguments)})
+        return [joined.part(start, lanes) for start in range(0, joined.type.lanes, lanes)]
 
     def _value(self, step: Step, values: Mapping[int, Value], result: Result) -> Value:
         lanes = result.values.type.lanes

@@ -11,6 +11,9 @@ from lucilite.kernels.formula import Step
 
 Operation = Callable[..., Value]
 
+# Dozens of instructions that each wait for the last. Several vectors should go through together.
+LONG_CHAINS = ("exp", "one_plus_exp", "log", "tanh")
+
 
 def _intrinsic(name: str) -> Operation:
     return lambda x, *others: x.intrinsic(name, *others)
@@ -69,7 +72,7 @@ _FOR_INTEGERS: dict[str, Operation] = _FOR_NUMBERS | {
     **_BITWISE,
 }
 _BY_ARGUMENT_TYPE: dict[str, dict[str, Operation]] = {
-    "float32": _FOR_FLOATS | {x: getattr(transcendental, x) for x in ("exp", "log", "tanh")},
+    "float32": _FOR_FLOATS | {x: getattr(transcendental, x) for x in LONG_CHAINS},
     "float64": _FOR_FLOATS,
     "int32": _FOR_INTEGERS,
     "int64": _FOR_INTEGERS,

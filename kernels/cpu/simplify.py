@@ -43,6 +43,10 @@ def _rewritten(term: Term) -> Term:
         return _cast(term)
     if term.operation == "double_rounding":
         return _rescaling(term)
+    if term.operation == "add" and term.dtype == "float32":
+        for one, power in (term.arguments, term.arguments[::-1]):
+            if (one.operation, one.number, power.operation) == ("constant", 1, "exp"):
+                return replace(power, operation="one_plus_exp")
     for operation in ("minimum", "maximum"):
         if (limit := term.constant_of(operation)) is not None:
             return _limited(term.arguments[0], operation, limit)

@@ -38,6 +38,7 @@ from lucilite.models.element_type import Array
 
 _UNROLLED_TAPS = 9  # Along one axis.
 _UNROLLED_WINDOW = 25
+_CACHED_BYTES = 2**20  # A larger target is stored faster if the next tile's part is prefetched.
 _MOST_PRODUCTS = 160  # In one tile: more would take long to compile.
 
 
@@ -113,6 +114,9 @@ class SlidingRoutine(Routine):
                 totals = self._reduce_windows(picture, weights, fill, y, x, channel)
                 corner = (image * height + y) * width + x
                 site = self.epilogue.at(self.target, outputs, corner, channel)
+                if height * width * self.pixel_bytes > _CACHED_BYTES and self.element_bytes == 4:
+                    for row, column in product(range(rows.outputs), range(columns.outputs)):
+                        site.prefetch(row * width + columns.outputs + column, 0)
                 lines = [[total.get() for total in line] for line in totals]
                 site.store_lines(lines, width, self._results, self.products)
 
@@ -246,16 +250,18 @@ def _best_tile(
 ) -> tuple[float, Target, TileAxis, TileAxis]:
     """The cycles for one image, and the vectors and the tile that take so few."""
     across = columns.taps if columns.taps <= _UNROLLED_TAPS else 1
-    down = rows.taps if rows.taps * columns.taps <= _UNROLLED_WINDOW else 1
-    products = down * ceil_div(across, depth)
-    passes = rows.taps // down * (columns.taps // across)
+    heights = _even_tiles(rows, 2, 1)
+    if rows.taps * columns.taps <= _UNROLLED_WINDOW:
+        heights += _even_tiles(rows, 4, rows.taps)
     options = []
-    for tall, wide in product(_even_tiles(rows, 4, down), _even_tiles(columns, 8, across)):
+    for tall, wide in product(heights, _even_tiles(columns, 8, across)):
+        products = tall.taps * ceil_div(across, depth)
+        passes = rows.taps // tall.taps * (columns.taps // across)
         sums = tall.outputs * wide.outputs
         if sums > 1 and (2 * sums > target.registers or sums * products > _MOST_PRODUCTS):
             continue
         loads = len(tall.positions) * len(wide.positions) * (1 if depth == 1 else 1.5) + products
-        per_tile = passes * (max(sums, 8) * products / 2 + loads / 2) + sums * finish + 6
+        per_tile = passes * (max(sums, 8) * products / 2 + loads / 2 + 4) + sums * finish + 6
         for narrowed in target.narrowings:
             count = tall.tiles * wide.tiles * ceil_div(channels, narrowed.lanes)
             options.append((count * per_tile * narrowed.vector_cost, narrowed, tall, wide))

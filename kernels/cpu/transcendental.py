@@ -43,6 +43,12 @@ def exp(x: Value) -> Value:
     return (excess + 1) * _power_of_two(half) * _power_of_two(exponent - half)
 
 
+def one_plus_exp(x: Value) -> Value:
+    """Beside 1, the smallest powers do not count, so one scaling reaches far enough."""
+    exponent, excess = _reduced(x.at_least(-20).at_most(89))
+    return excess.multiply_add(2, 2).multiply_add(_power_of_two(exponent - 1), 1)
+
+
 def tanh(x: Value) -> Value:
     """Through exp(2x) - 1, which keeps its precision near 0."""
     exponent, excess = _reduced(x.at_least(-10).at_most(10) * 2)
