@@ -52,12 +52,13 @@ class Executor:
         lock: ForkSafeLock,
     ) -> None:
         self.schedule = schedule
-        self._planner = Planner(schedule, backend, settings, budget)
+        self.planner = Planner(schedule, backend, settings, budget)
         self._budget = budget
         self._observers = settings.observers
         self._lock = lock
         # For each position that a plan can start at, the plans most recently used there.
         self._prepared: dict[int, OrderedDict[tuple[Plan | None, Shapes], _Prepared]] = {}
+        self._output_shapes: dict[Shapes, list[Shape] | None] = {}
         self.variables = {
             x: _allocate_variable(x) for x in map(schedule.stored, schedule.variables)
         }
@@ -69,14 +70,16 @@ class Executor:
 
     def new_frame(self, input_shapes: Shapes) -> Frame:
         """A frame for the first plan, which belongs to the caller."""
-        return Frame(self._prepare(None, input_shapes).plan, self.variables, self._observers)
+        return self._frame_for(self._prepare(None, input_shapes).plan)
 
     def output_shapes(self, input_shapes: Shapes) -> list[Shape] | None:
-        plan, stored = self._prepare(None, input_shapes).plan, self.schedule.stored
-        outputs = self.schedule.subgraph.outputs
-        if any(i in self.schedule.written and i not in plan.operands for i in outputs):
-            return None
-        return [(plan.operands.get(index) or stored(index)).shape for index in outputs]
+        with self._lock.current:
+            if input_shapes not in self._output_shapes:
+                if len(self._output_shapes) >= _PLANS_PER_STRETCH:
+                    self._output_shapes.clear()
+                known = self._known_operands(None, input_shapes)
+                self._output_shapes[input_shapes] = self.planner.output_shapes(known)
+            return self._output_shapes[input_shapes]
 
     def call(self, inputs: Sequence[Array]) -> list[Array]:
         """Outputs for these inputs, in borrowed frames: several threads can do this at once.
@@ -116,7 +119,7 @@ class Executor:
             borrowed.append((prepared, frame))
         if borrowed:
             end = len(self.schedule.order)
-            needed = (index for index in values if self._planner.is_needed(index, end))
+            needed = (index for index in values if self.planner.is_needed(index, end))
             values = {index: values[index].copy() for index in needed}
             for prepared, frame in borrowed:
                 prepared.idle_frames.append(frame)
@@ -156,7 +159,11 @@ class Executor:
         try:
             return prepared.idle_frames.pop()
         except IndexError:
-            return Frame(prepared.plan, self.variables, self._observers)
+            return self._frame_for(prepared.plan)
+
+    def _frame_for(self, plan: Plan) -> Frame:
+        state = self.variables | self.schedule.context.resources.arrays
+        return Frame(plan, state, self._observers)
 
     def _prepare(self, previous: Plan | None, shapes: Shapes) -> _Prepared:
         """The plan that follows `previous`, given the shapes of the tensors that came since."""
@@ -164,7 +171,7 @@ class Executor:
         with self._lock.current:
             recent = self._prepared.setdefault(start, OrderedDict())
             if key not in recent:
-                plan = self._planner.plan(start, self._known_operands(previous, shapes))
+                plan = self.planner.plan(start, self._known_operands(previous, shapes))
                 _make_room(recent)
                 recent[key] = _Prepared(plan)
             recent.move_to_end(key)
@@ -174,7 +181,7 @@ class Executor:
         known, arrived = {}, self.schedule.subgraph.inputs
         if previous and previous.deferred:
             earlier, arrived = previous.operands.items(), previous.deferred.operator.outputs
-            known = {i: x for i, x in earlier if self._planner.is_needed(i, previous.end + 1)}
+            known = {i: x for i, x in earlier if self.planner.is_needed(i, previous.end + 1)}
         pairs = zip(arrived, shapes, strict=True)
         return known | {index: self.schedule.fresh(index, shape) for index, shape in pairs}
 

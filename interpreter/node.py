@@ -2,6 +2,8 @@
 
 import operator as python_operator
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +14,7 @@ from lucilite.kernels.base import Context, Kernel
 from lucilite.kernels.deadline import check_time
 from lucilite.kernels.errors import KernelError, NotLowerableError, ValueNotKnownError
 from lucilite.kernels.operand import Operand
-from lucilite.kernels.primitives import Primitive
+from lucilite.kernels.primitives import Guard, Primitive
 from lucilite.models.element_type import Array
 from lucilite.models.errors import LimitError, LuciliteError
 from lucilite.models.graph import Operator, Shape
@@ -61,7 +63,8 @@ class Node:
     @property
     def is_foldable(self) -> bool:
         known = all(operand.value is not None for operand in filter(None, self.inputs))
-        return not self.touches_state and (known or self.kernel.reads_only_shapes)
+        is_empty = self.has_shapes and not any(output.size for output in self.outputs)
+        return not self.touches_state and (known or is_empty or self.kernel.reads_only_shapes)
 
     @property
     def kept_bytes(self) -> int:
@@ -98,12 +101,21 @@ class Node:
 
     def lower(self) -> Sequence[Primitive] | None:
         """Primitives with the operator's meaning, or None if it has to run through `execute`."""
-        if self.touches_state or not all(operand.size for operand in self.outputs):
+        if any(output.is_variable or not output.size for output in self.outputs):
             return None
         try:
-            return self.kernel.lower(*self.inputs)
+            return [
+                replace(x, otherwise=partial(self._attend, x)) if isinstance(x, Guard) else x
+                for x in self.kernel.lower(*self.inputs)
+            ]
         except NotLowerableError:
             return None
+        except Exception as error:
+            raise self._located(error) from _cause(error)
+
+    def _attend(self, guard: Guard, *witnesses: Array) -> None:
+        try:
+            guard.otherwise(*witnesses)
         except Exception as error:
             raise self._located(error) from _cause(error)
 

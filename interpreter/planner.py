@@ -9,18 +9,23 @@ from itertools import groupby
 import numpy as np
 
 from lucilite.interpreter.budget import MemoryBudget
+from lucilite.interpreter.errors import OperatorError
 from lucilite.interpreter.frame import read_only
-from lucilite.interpreter.memory import lives_in_arena, plan_memory
 from lucilite.interpreter.node import Node
 from lucilite.interpreter.plan import FOLDED, REFERENCE, Plan, Step
 from lucilite.interpreter.schedule import Schedule
 from lucilite.interpreter.settings import Settings
+from lucilite.interpreter.sharing import Sharing
+from lucilite.interpreter.stretches import fused, moments
 from lucilite.kernels.backend import Backend
-from lucilite.kernels.errors import DeviceWarning
-from lucilite.kernels.fusion import fuse
+from lucilite.kernels.errors import DeviceWarning, KernelError, NotLowerableError
 from lucilite.kernels.operand import Operand
-from lucilite.kernels.primitives import Copy, Primitive
+from lucilite.kernels.primitives import Primitive, flattened
 from lucilite.models.element_type import Array
+from lucilite.models.graph import Shape
+
+# Nested subgraphs that are each called twice would otherwise grow without bound.
+_MOST_INLINED = 4096
 
 
 class Planner:
@@ -34,6 +39,7 @@ class Planner:
         self._settings = settings
         self._budget = budget
         self._used_backends: set[str] = set()
+        self._refused: tuple[Shape, ...] | None = None
 
     def plan(self, start: int, known: Mapping[int, Operand]) -> Plan:
         """Plan from a position in the order, given the operands that exist by then."""
@@ -51,17 +57,59 @@ class Planner:
         exports = [i for i in made if self.is_needed(i, end) or (start == 0 and i in known)]
         arriving, leaving = [operands[i] for i in imports], [operands[i] for i in exports]
 
-        aliases: dict[Operand, Operand] = {}
-        steps = self._compiled(steps, set(arriving), set(leaving), aliases)
+        sharing = Sharing({*arriving}, {*leaving})
+        steps = self._compiled(steps, set(leaving), sharing)
         timeline = [arriving, *(each for step in steps for each in self._moments(step)), leaving]
-        layout = plan_memory(timeline, aliases)
+        layout = sharing.layout(timeline)
         self._budget.hold(("arena", self._schedule.index, start), layout.size, "with its tensors")
         return Plan(steps, operands, imports, exports, layout, end, deferred)
+
+    def output_shapes(self, inputs: Mapping[int, Operand]) -> list[Shape] | None:
+        """None if they depend on data."""
+        operands, schedule = dict(inputs), self._schedule
+        with np.errstate(all="ignore"):
+            self._configure(0, operands)
+        if any(i in schedule.written and i not in operands for i in schedule.subgraph.outputs):
+            return None
+        return [operand.shape for operand in self._outputs(operands)]
+
+    def inline(self, inputs: Sequence[Operand]) -> tuple[list[Primitive], list[Operand]]:
+        """The whole subgraph as primitives within its caller's plan, and its outputs."""
+        schedule, shapes = self._schedule, tuple(operand.shape for operand in inputs)
+        operands = dict(zip(schedule.subgraph.inputs, inputs, strict=True))
+        is_alike = all(
+            x.quantization == schedule.stored(i).quantization for i, x in operands.items()
+        )
+        if (
+            self._settings.shows_operators
+            or schedule.variables
+            or not is_alike
+            or shapes == self._refused
+        ):
+            raise NotLowerableError
+        # Remembered, as each operator that calls this subgraph would otherwise try it again.
+        self._refused = shapes
+        try:
+            nodes, deferred = self._configure(0, operands)
+            steps = [self._placed(node) for node in nodes]
+        except (KernelError, OperatorError):  # Only a subgraph that runs may fail.
+            raise NotLowerableError from None
+        primitives = [primitive for step in steps for primitive in step.primitives]
+        is_long = sum(1 for _ in flattened(primitives)) > _MOST_INLINED
+        if deferred or is_long or any(step.backend == REFERENCE for step in steps):
+            raise NotLowerableError
+        self._refused = None
+        return primitives, self._outputs(operands)
 
     def is_needed(self, tensor: int, position: int) -> bool:
         """Whether a tensor's value matters at or after a position in the order."""
         last_read = self._schedule.last_read.get(tensor, -1)
         return last_read >= position or self._settings.keep_all_tensors
+
+    def _outputs(self, operands: Mapping[int, Operand]) -> list[Operand]:
+        return [
+            operands.get(i) or self._schedule.stored(i) for i in self._schedule.subgraph.outputs
+        ]
 
     def _configure(
         self, start: int, operands: dict[int, Operand]
@@ -111,13 +159,9 @@ class Planner:
         return grouped
 
     def _compiled(
-        self,
-        steps: list[Step],
-        arriving: Collection[Operand],
-        leaving: Collection[Operand],
-        aliases: dict[Operand, Operand],
+        self, steps: list[Step], leaving: Collection[Operand], sharing: Sharing
     ) -> list[Step]:
-        """Fuse and compile the lowered steps. Plain copies become entries in `aliases`."""
+        """Fuse and compile the lowered steps, without the copies that sharing memory saves."""
         reads = [{operand for node in step.nodes for operand in node.inputs} for step in steps]
         readers = Counter(operand for read in reads for operand in read)
         compiled = []
@@ -128,11 +172,10 @@ class Planner:
             backend, primitives = self._backends[step.backend], list(step.primitives)
             kept = {x for node in step.nodes for x in node.outputs}
             if not self._settings.observers:
-                targets = (each.target for each in primitives)
-                kept = {x for x in targets if x in leaving or readers[x] > (x in read)}
-                primitives = fuse(primitives, kept, backend.accepts)
-                primitives = _without_plain_copies(primitives, arriving, leaving, aliases)
-            program = backend.compile(primitives, kept, aliases)
+                kept = {x for x in kept if x in leaving or readers[x] > (x in read)}
+                primitives = fused(primitives, kept, backend.accepts)
+                primitives = sharing.without_copies(primitives, backend.works_in_arena)
+            program = backend.compile(primitives, kept, sharing.aliases)
             compiled.append(replace(step, primitives=primitives, program=program))
         return compiled
 
@@ -142,10 +185,10 @@ class Planner:
             return [step.nodes[0].operands] if self._settings.observers else []
         if step.program is None:
             return [step.nodes[0].operands]
-        moments = [[*primitive.reads, primitive.target] for primitive in step.primitives]
+        timeline = moments(step.primitives)
         if self._settings.observers:
-            return [[*step.nodes[0].operands, *(x for moment in moments for x in moment)]]
-        return moments
+            return [[*step.nodes[0].operands, *(x for moment in timeline for x in moment)]]
+        return timeline
 
 
 def fold(node: Node) -> None:
@@ -158,21 +201,3 @@ def fold(node: Node) -> None:
     results = node.execute([value(operand) if operand else None for operand in node.inputs])
     for output, result in zip(node.outputs, results, strict=True):
         output.shape, output.value = result.shape, read_only(result)
-
-
-def _without_plain_copies(
-    primitives: Sequence[Primitive],
-    arriving: Collection[Operand],
-    leaving: Collection[Operand],
-    aliases: dict[Operand, Operand],
-) -> list[Primitive]:
-    remaining: list[Primitive] = []
-    for primitive in primitives:
-        if isinstance(primitive, Copy) and primitive.is_identity:
-            owner = aliases.get(primitive.source, primitive.source)
-            # An output that shared an input's bytes would change as soon as the input was set.
-            if lives_in_arena(owner) and not (owner in arriving and primitive.target in leaving):
-                aliases[primitive.target] = owner
-                continue
-        remaining.append(primitive)
-    return remaining

@@ -1,10 +1,9 @@
 """A model with its settings and its state: the context that kernels run in."""
 
 from collections import Counter
-from collections.abc import Hashable, MutableMapping, Sequence
+from collections.abc import Sequence
 from contextvars import ContextVar
 from functools import cached_property
-from typing import Any
 
 from lucilite.interpreter.budget import MemoryBudget
 from lucilite.interpreter.executor import Executor
@@ -15,12 +14,14 @@ from lucilite.kernels.deadline import check_time, time_limit
 from lucilite.kernels.errors import KernelError
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.operators.control_flow import ControlFlow
+from lucilite.kernels.primitives import Primitive
 from lucilite.kernels.registry import (
     Kernels,
     registered_kernels,
     registry_name,
     require_kernel_class,
 )
+from lucilite.kernels.resources import Resources
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Model, Shape, Subgraph
 
@@ -37,7 +38,7 @@ class Runtime:
         self.settings = settings
         self.arithmetic = settings.arithmetic
         self.limits = settings.limits
-        self.resources: MutableMapping[Hashable, Any] = {}
+        self.resources = Resources()
         self.kernels = registered_kernels(settings.kernels)
         self.backend = settings.open_backend()
         self.executors: dict[int, Executor] = {}
@@ -51,6 +52,8 @@ class Runtime:
         with self._lock.current:
             if subgraph not in self.executors:
                 schedule = Schedule(subgraph, self.kernels, self)
+                if subgraph and self.backend and not self.settings.shows_operators:
+                    schedule.join_row_updates()
                 executor = Executor(schedule, self.backend, self.settings, self._budget, self._lock)
                 self.executors[subgraph] = executor
             return self.executors[subgraph]
@@ -84,6 +87,12 @@ class Runtime:
     def variable(self, operand: Operand) -> Array:
         held = (executor.variables for executor in list(self.executors.values()))
         return next(variables[operand] for variables in held if operand in variables)
+
+    def inline(
+        self, subgraph: int, inputs: Sequence[Operand]
+    ) -> tuple[list[Primitive], list[Operand]]:
+        self.check(subgraph)
+        return self.executors[subgraph].planner.inline(inputs)
 
     def variables(self) -> dict[tuple[int, int], Array]:
         """The variable tensors that exist so far, by subgraph and tensor index."""

@@ -10,12 +10,13 @@ from lucilite.interpreter.errors import OperatorError
 from lucilite.interpreter.foreign_operators import explain_missing
 from lucilite.interpreter.node import Node, Place
 from lucilite.interpreter.ordering import topological_order
+from lucilite.interpreter.row_updates import OPERATORS_INVOLVED, RowUpdate, RowUpdates
 from lucilite.kernels.base import Context
 from lucilite.kernels.operand import Operand
-from lucilite.kernels.registry import Kernels, registry_name
+from lucilite.kernels.registry import Kernels, builtin_kernels, registry_name
 from lucilite.models.element_type import Array
 from lucilite.models.errors import ModelError
-from lucilite.models.graph import Shape
+from lucilite.models.graph import Operator, Shape
 from lucilite.models.sparsity import dense_values
 
 
@@ -24,23 +25,26 @@ class Schedule:
         self.index = index
         self.subgraph = subgraph = context.model.subgraphs[index]
         self._kernels = kernels
-        self._context = context
+        self.context = context
         try:
             self.order = topological_order(subgraph)
         except ModelError as error:
             raise ModelError(f"subgraph {index}: {error}" if index else str(error)) from None
 
-        # The position in `order` of each tensor's last reader. Outputs are read after them all.
-        self.last_read: dict[int | None, int] = {}
-        for position, operator in enumerate(self.order):
-            self.last_read |= dict.fromkeys(subgraph.operators[operator].inputs, position)
-        self.read_inputs = [tensor for tensor in subgraph.inputs if tensor in self.last_read]
-        self.last_read |= dict.fromkeys(subgraph.outputs, len(self.order))
-
         self.written = {tensor for each in subgraph.operators for tensor in each.outputs}
         tensors = enumerate(subgraph.tensors)
         self.variables = [i for i, each in tensors if each.is_variable and i not in subgraph.inputs]
         self._stored: dict[int, Operand] = {}
+        self._row_updates: dict[int, Operator] = {}
+        self._find_readers()
+
+    def join_row_updates(self) -> None:
+        """Let one operator stand for each three that set a row, unless a user's kernel is one."""
+        if all(self._kernels[name] is builtin_kernels()[name] for name in OPERATORS_INVOLVED):
+            found = RowUpdates(self.subgraph)
+            self._row_updates = found.joins
+            self.order = [index for index in self.order if index not in found.slices]
+            self._find_readers()
 
     def check(self) -> None:
         """Refuse, before anything runs, whatever is wrong regardless of shapes."""
@@ -71,21 +75,32 @@ class Schedule:
         if stored.is_variable:
             return stored if value is None else replace(stored, value=value)
         if shape is not None:
-            check_tensor(stored.name, shape, stored.type, self._context.limits)
+            check_tensor(stored.name, shape, stored.type, self.context.limits)
         return replace(stored, shape=stored.shape if shape is None else shape, value=value)
 
     def node(self, index: int, operands: Mapping[int, Operand]) -> Node:
         """An operator's node, reading these operands or else the stored ones."""
-        operator = self.subgraph.operators[index]
+        operator = self._operator(index)
         return Node(
             Place(self.index, index),
             operator,
-            self._kernels[registry_name(operator)],
-            self._context,
+            RowUpdate if index in self._row_updates else self._kernels[registry_name(operator)],
+            self.context,
             inputs=[i if i is None else operands.get(i) or self.stored(i) for i in operator.inputs],
             outputs=[self.fresh(i) for i in operator.outputs],
             intermediates=[self.stored(i) for i in operator.intermediates],
         )
+
+    def _operator(self, index: int) -> Operator:
+        return self._row_updates.get(index) or self.subgraph.operators[index]
+
+    def _find_readers(self) -> None:
+        # The position in `order` of each tensor's last reader. Outputs are read after them all.
+        self.last_read: dict[int | None, int] = {}
+        for position, index in enumerate(self.order):
+            self.last_read |= dict.fromkeys(self._operator(index).inputs, position)
+        self.read_inputs = [tensor for tensor in self.subgraph.inputs if tensor in self.last_read]
+        self.last_read |= dict.fromkeys(self.subgraph.outputs, len(self.order))
 
     def _constant_value(self, index: int) -> Array | None:
         tensor = self.subgraph.tensors[index]
@@ -96,5 +111,5 @@ class Schedule:
         return dense_values(tensor)
 
     def _missing_kernels_message(self) -> str:
-        operators = (each for graph in self._context.model.subgraphs for each in graph.operators)
+        operators = (each for graph in self.context.model.subgraphs for each in graph.operators)
         return explain_missing(set(map(registry_name, operators)) - set(self._kernels))

@@ -34,6 +34,11 @@ class Settings:
         if not isinstance(self.threads, int | np.integer) or self.threads < 1:
             raise UsageError(f"the number of threads is {self.threads!r}; it must be an int from 1")
 
+    @property
+    def shows_operators(self) -> bool:
+        """Whether the caller may look at what each operator gives."""
+        return bool(self.observers) or self.keep_all_tensors
+
     def open_backend(self) -> Backend | None:
         """The backend that compiles primitives. `reference` has none: it only executes."""
         if self.backend == "reference":

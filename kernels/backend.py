@@ -31,6 +31,7 @@ class Program(Protocol):
 class Backend(Protocol):
     name: str
     device: str  # What it runs on, for people to read.
+    works_in_arena: bool  # Or else on copies of the operands, which so must not overlap in part.
 
     @property
     def fallback(self) -> "Backend | None":

@@ -1,11 +1,12 @@
 """The base class of every kernel, ours and users'."""
 
-from collections.abc import Hashable, MutableMapping, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar, Literal, Protocol
 
 from lucilite.kernels.errors import KernelError, NotLowerableError
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives import Primitive
+from lucilite.kernels.resources import Resources
 from lucilite.kernels.signature import check_arity, fill_options
 from lucilite.kernels.type_groups import Types
 from lucilite.models.element_type import Array, ElementType
@@ -24,7 +25,7 @@ class Context(Protocol):
     arithmetic: Arithmetic
     limits: Limits
     # Lasts between calls, and pickles hold it: our keys and values are plain, and never change.
-    resources: MutableMapping[Hashable, Any]
+    resources: Resources
 
     def check(self, subgraph: int) -> Subgraph:
         """Give a subgraph, having refused whatever is wrong in it regardless of shapes."""
@@ -37,6 +38,11 @@ class Context(Protocol):
 
     def variable(self, operand: Operand) -> Array:
         """The memory of a variable tensor."""
+
+    def inline(
+        self, subgraph: int, inputs: Sequence[Operand]
+    ) -> tuple[list[Primitive], list[Operand]]:
+        """Another subgraph as primitives over these operands, and the operands of its outputs."""
 
 
 class Kernel:

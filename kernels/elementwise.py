@@ -1,6 +1,6 @@
 """The base of operators that work on each element by itself."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from lucilite.kernels.formula import Formula
 from lucilite.kernels.lookup_tables import RealFunction, Table, real_table
 from lucilite.kernels.narrow_floats import narrow, widen
 from lucilite.kernels.operand import Operand
-from lucilite.kernels.primitives import Elementwise
+from lucilite.kernels.primitives import Elementwise, Primitive
 from lucilite.kernels.type_groups import QUANTIZED, Types
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
@@ -24,7 +24,7 @@ Rule = Callable[..., Any]
 class ElementwiseKernel(Kernel):
     """Lowers by tracing `execute`, which so must use only elementwise NumPy functions."""
 
-    def lower(self, *inputs: Operand) -> list[Elementwise]:
+    def lower(self, *inputs: Any, **_: Any) -> Sequence[Primitive]:
         return [Elementwise(self.output, Formula.trace(self.execute, *inputs))]
 
 

@@ -4,11 +4,17 @@ The order and the precision of each step are those of LiteRT on x86-64, since a 
 difference in a scale can move a value by a whole step.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from lucilite.kernels.fixed_point import round_away
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.primitives import Primitive
+from lucilite.kernels.products import weighted_rows
+from lucilite.kernels.tracing import Traced, computed_once
 from lucilite.models.element_type import Array
 
 _VECTOR_WIDTH = 8
@@ -29,9 +35,35 @@ class QuantizedRows:
 
         Weights that are used again are best converted to float32 once, by the caller.
         """
-        sums = exact_product(self.steps, weights.astype(np.float32, copy=False).T)
+        if isinstance(self.steps, Traced):
+            whole = weights.astype(np.int16)
+            sums = self.traced_sums(lambda x: [weighted_rows(x, whole)], whole.sum(-1))
+        else:
+            sums = exact_product(self.steps, weights.astype(np.float32, copy=False).T)
         products: Array = sums * (self.scales * np.asarray(weight_scales, np.float32))
         return products
+
+    def traced_sums(
+        self, contract: Callable[[Operand], Sequence[Primitive]], weight_sums: Array | None
+    ) -> Any:
+        """The float32 sums of traced steps, given the primitives that sum them as integers.
+
+        Bytes multiply fastest. They need each channel's sum of weights to take the zero points out
+        again, which is not one number where a window leaves the source.
+        """
+        steps: Any = self.steps
+        has_zero_points = isinstance(self.zero_points, Traced)
+        if not has_zero_points or weight_sums is None:
+            source = steps.astype(np.int16 if has_zero_points else np.int8)
+        else:
+            source = (steps + self.zero_points).astype(np.int8)
+        sums = steps.trace.add(*contract(steps.trace.operand(source)))
+        if has_zero_points and weight_sums is not None:
+            zero_points = self.zero_points.reshape(
+                *self.scales.shape, *[1] * (sums.ndim - steps.ndim)
+            )
+            sums = sums - zero_points.astype(sums.dtype) * weight_sums.astype(sums.dtype)
+        return sums.astype(np.float32)
 
 
 def quantize_rows(x: Array, asymmetric: bool) -> QuantizedRows:
@@ -52,9 +84,9 @@ def exact_product(steps: Array, weights: Array) -> Array:
 
 
 def _symmetric(x: Array, reach: Array) -> QuantizedRows:
-    reach = np.where(reach == 0, np.float32(127), reach)
+    reach = computed_once(np.where(reach == 0, np.float32(127), reach))
     steps = _round_in_vectors(x * (127 / reach)).clip(-127, 127)
-    return QuantizedRows(steps, reach / 127, np.zeros_like(reach))
+    return QuantizedRows(steps, reach / 127, np.zeros(reach.shape, np.float32))
 
 
 def _asymmetric(x: Array, low: Array, high: Array) -> QuantizedRows:
@@ -64,14 +96,16 @@ def _asymmetric(x: Array, low: Array, high: Array) -> QuantizedRows:
     # Both ends give the same zero point but for rounding; the smaller end rounds less.
     middle = np.where(128 + below < 127 + above, below - 128, 127 - above)
     zero_points = np.where(is_zero, 0, round_away(middle.clip(-128, 127))).astype(np.float32)
-    scales = scales.astype(np.float32)
+    zero_points, scales = computed_once(zero_points), computed_once(scales.astype(np.float32))
     steps = _round_in_vectors(x * (1 / scales)).clip(-128 - zero_points, 127 - zero_points)
     return QuantizedRows(steps, scales, zero_points)
 
 
 def _round_in_vectors(x: Array) -> Array:
     """Ties away from zero. Whole vectors add a plain half, which also carries 0.49999997 to 1."""
-    rounded: Array = np.trunc(x + np.copysign(np.float32(0.5), x))
-    if rest := x.shape[-1] % _VECTOR_WIDTH:
-        rounded[..., -rest:] = round_away(x[..., -rest:])
+    halves = np.full(x.shape[-1], 0.5, np.float32)
+    halves[len(halves) - len(halves) % _VECTOR_WIDTH :] = np.nextafter(
+        np.float32(0.5), np.float32(0)
+    )
+    rounded: Array = np.trunc(x + np.copysign(halves, x))
     return rounded

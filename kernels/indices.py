@@ -1,11 +1,13 @@
 """Read the integer inputs that hold sizes, axes and positions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from lucilite.kernels.errors import KernelError
 from lucilite.kernels.operand import Operand
+from lucilite.kernels.tracing import Trace
 from lucilite.kernels.type_groups import INDICES
 from lucilite.models.element_type import Array
 
@@ -45,6 +47,15 @@ def require_in_range(indices: Array, size: int) -> None:
     if indices.size and (indices.min() < 0 or indices.max() >= size):
         stray = indices[(indices < 0) | (indices >= size)][0]
         raise KernelError(f"index {stray} is out of range for an axis of size {size}")
+
+
+def guard_range(
+    trace: Trace, indices: Operand, sizes: Array | int, refuse: Callable[[Array], object]
+) -> Any:
+    """The traced indices. Unless each is from 0 to just under its size, `refuse` is given them."""
+    values = trace.array(indices)
+    trace.require((values >= 0) & (values < np.asarray(sizes).astype(np.int32)), refuse, indices)
+    return values
 
 
 def flat_positions(coordinates: Array, shape: Sequence[int]) -> Array:

@@ -15,9 +15,10 @@ from lucilite.kernels.activation import Activation, Clamp
 from lucilite.kernels.errors import KernelError, NotLowerableError
 from lucilite.kernels.fixed_point import Multiplier, Rule
 from lucilite.kernels.formula import Formula
-from lucilite.kernels.hybrid import quantize_rows
+from lucilite.kernels.hybrid import QuantizedRows, quantize_rows
 from lucilite.kernels.operand import Operand
-from lucilite.kernels.primitives import Contraction
+from lucilite.kernels.primitives import BlockProduct, Contraction, Primitive
+from lucilite.kernels.tracing import Trace
 from lucilite.kernels.type_groups import FLOAT32, INT8, INT16, INT32, INT64, UINT8, Types
 from lucilite.kernels.window import WindowAxis
 from lucilite.models.element_type import Array
@@ -110,6 +111,10 @@ class LoweredNumbers:
         return pointwise.contraction(x, target, WindowAxis(1, 1), WindowAxis(count, count))
 
 
+# Gives the primitives that fill a target with an operator's sums over a source.
+Contract = Callable[[LoweredNumbers, Operand, Operand], list[Primitive]]
+
+
 class NumberFormat:
     def __init__(self, layer: Layer) -> None:
         self.layer = layer
@@ -122,6 +127,10 @@ class NumberFormat:
     def compute(self, summation: Summation, x: Array, bias: Array | None) -> Any:
         """The output's values."""
         raise NotImplementedError
+
+    def lower(self, contract: Contract, x: Operand, has_borders: bool = False) -> list[Primitive]:
+        """The layer as primitives. `has_borders` says that some sums leave weights out."""
+        return contract(self.lowered(), x, self.layer.output)
 
     def lowered(self) -> LoweredNumbers:
         raise NotLowerableError
@@ -248,8 +257,30 @@ class Hybrid(WholeNumbers):
         outer = x.shape[: x.ndim - self.shared_axes]
         rows = quantize_rows(x.reshape(*outer, -1), self.asymmetric)
         sums = summation(rows.steps.reshape(x.shape).astype(self.float_type, copy=False))
-        scales = rows.scales.reshape(outer + (1,) * self.shared_axes)
-        return self.clamp(_biased(self._real(sums.astype(np.float32, copy=False), scales), bias))
+        return self._finish(sums.astype(np.float32, copy=False), rows, bias)
+
+    def lower(self, contract: Contract, x: Operand, has_borders: bool = False) -> list[Primitive]:
+        layer, trace, output = self.layer, Trace(), self.layer.output
+        weights = self._centred(self._constants()[0], np.int16)
+        if self.largest_sum >= 2**31 or x.value is not None:
+            raise NotLowerableError
+        raw = Formula.trace(lambda sums: sums, np.int32)
+        numbers = LoweredNumbers(0, weights, np.zeros(layer.channels, np.int32), raw)
+
+        def summed(steps: Operand) -> list[Primitive]:
+            source = trace.operand(trace.array(steps).reshape(x.shape))
+            return contract(numbers, source, Operand.temporary(np.int32, output.shape))
+
+        outer = output.shape[: output.rank - self.shared_axes]
+        rows = quantize_rows(trace.array(x).reshape(*outer, -1), self.asymmetric)
+        others = tuple(axis for axis in range(weights.ndim) if axis != layer.channel_axis)
+        sums = rows.traced_sums(summed, None if has_borders else weights.sum(others))
+        trace.store(self._finish(sums, rows, layer.bias and layer.bias.value), output)
+        return trace.primitives
+
+    def _finish(self, sums: Array, rows: QuantizedRows, bias: Array | None) -> Any:
+        scales = rows.scales.reshape(rows.scales.shape + (1,) * (self.shared_axes - 1))
+        return self.clamp(_biased(self._real(sums, scales), bias))
 
     def _real(self, sums: Array, input_scales: Array) -> Any:
         return sums * (input_scales * self.weight_scales)
@@ -291,6 +322,22 @@ class Blockwise(NumberFormat):
     def compute(self, summation: Summation, x: Array, bias: Array | None) -> Any:
         rows = quantize_rows(x, asymmetric=True)
         return self.clamp(_biased(summation(rows.steps) * rows.scales, bias))
+
+    def lower(self, contract: Contract, x: Operand, has_borders: bool = False) -> list[Primitive]:
+        layer, trace, (weights, _) = self.layer, Trace(), self._constants()
+        if not layer.weights.type.packed_bits or x.value is not None:
+            raise NotLowerableError
+        scales, sums = self.block_scales[..., 0], Operand.temporary(np.float32, layer.output.shape)
+        rows = quantize_rows(trace.array(x).reshape(*sums.shape[:-1], -1), asymmetric=True)
+        unchanged = Formula.trace(lambda result: result, np.float32)
+        block_sums = weights.reshape(*scales.shape, -1).sum(2)
+        products = rows.traced_sums(
+            lambda source: [BlockProduct(source, sums, unchanged, weights, scales)],
+            (block_sums * scales).sum(1),
+        )
+        bias = layer.bias and layer.bias.value
+        trace.store(self.clamp(_biased(products * rows.scales, bias)), layer.output)
+        return trace.primitives
 
 
 def _biased(sums: Array, bias: Array | None) -> Array:

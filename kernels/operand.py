@@ -5,6 +5,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+from numpy.typing import DTypeLike
+
 from lucilite.kernels.errors import KernelError, ValueNotKnownError
 from lucilite.models.element_type import Array, ElementType
 from lucilite.models.graph import Quantization, Shape
@@ -28,6 +31,11 @@ class Operand:
     @classmethod
     def constant(cls, values: Array) -> Self:
         return cls("constant", ElementType.of(values.dtype), values.shape, value=values)
+
+    @classmethod
+    def temporary(cls, dtype: DTypeLike, shape: Shape) -> Self:
+        """For values that pass between the primitives of one operator."""
+        return cls("temporary", ElementType.of(np.dtype(dtype)), shape)
 
     def __str__(self) -> str:
         return f"{self.name!r} {self.type}{list(self.shape)}"

@@ -18,9 +18,18 @@ from lucilite.kernels.base import Kernel
 from lucilite.kernels.errors import NotLowerableError
 from lucilite.kernels.formula import Formula, WholeArray
 from lucilite.kernels.operand import Operand
-from lucilite.kernels.primitives import Combine, Copy, Elementwise, Primitive, Reduction, View
+from lucilite.kernels.primitives import (
+    Combine,
+    Copy,
+    Elementwise,
+    Guard,
+    Primitive,
+    Reduction,
+    View,
+)
+from lucilite.kernels.products import real_product
 from lucilite.kernels.rearranging import sections
-from lucilite.models.element_type import Array, ElementType
+from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
 
 _COMBINES: dict[np.ufunc, Combine] = {
@@ -42,11 +51,6 @@ class TracedKernel(Kernel):
         return trace.primitives
 
 
-def temporary(dtype: DTypeLike, shape: Shape) -> Operand:
-    """An operand for values that pass between the primitives of one operator."""
-    return Operand("temporary", ElementType.of(np.dtype(dtype)), tuple(shape))
-
-
 def computed_once(x: Any) -> Any:
     """The same array. If it is traced, its users read it from memory and do not each compute it."""
     if isinstance(x, Traced):
@@ -62,7 +66,9 @@ class Trace:
 
     def array(self, operand: Operand) -> Any:
         """The operand's value if that is known, and otherwise a stand-in."""
-        if not operand.size or str(operand.type) != operand.type.dtype.name:
+        if not operand.size or (
+            str(operand.type) != operand.type.dtype.name and not operand.type.packed_bits
+        ):
             raise NotLowerableError
         if operand.value is not None:
             return operand.value
@@ -78,10 +84,19 @@ class Trace:
         if not isinstance(x, Traced):
             return Operand.constant(np.asarray(x))
         if x.operand is None:
-            target = temporary(x.dtype, x.shape)
+            target = Operand.temporary(x.dtype, x.shape)
             self.primitives.append(Elementwise(target, x.formula()))
             x.operand = target
         return x.operand
+
+    def require(self, holds: Any, otherwise: Callable[..., object], *witnesses: Operand) -> None:
+        """Unless all of an array is true, `otherwise` takes the witnesses' values, and raises."""
+        if not isinstance(holds, Traced):
+            if not holds.all():
+                raise NotLowerableError  # It fails only if it runs.
+            return
+        condition = holds if holds.size == 1 else holds.all()
+        self.primitives.append(Guard(self.operand(condition), otherwise, witnesses))
 
     def store(self, x: "Traced | Array", target: Operand) -> None:
         """Give a target of the same size the array's values. It must be written nowhere else."""
@@ -138,11 +153,16 @@ class Traced(NDArrayOperatorsMixin, WholeArray):
     def min(self, axis: int, **options: Any) -> Any:
         return self._reduced(np.fmin, axis, **options)
 
+    def all(self) -> Any:
+        return self._reduced(np.logical_and, None)
+
     def reshape(self, *shape: Any) -> Any:
         wanted = self._blank().reshape(*shape).shape
         if wanted == self.shape:
             return self
-        return self.trace.add(Copy.whole(self.trace.operand(self), temporary(self.dtype, wanted)))
+        return self.trace.add(
+            Copy.whole(self.trace.operand(self), Operand.temporary(self.dtype, wanted))
+        )
 
     def transpose(self, order: Sequence[int]) -> Any:
         return self.viewed(lambda x: x.transpose(order))
@@ -151,7 +171,7 @@ class Traced(NDArrayOperatorsMixin, WholeArray):
         return self.viewed(lambda x: x.swapaxes(first, second))
 
     def viewed(self, view: View) -> Any:
-        target = temporary(self.dtype, view(self._blank()).shape)
+        target = Operand.temporary(self.dtype, view(self._blank()).shape)
         copy = Copy.of_view(self.trace.operand(self), view, target)
         return self.reshape(target.shape) if copy.is_identity else self.trace.add(copy)
 
@@ -164,6 +184,8 @@ class Traced(NDArrayOperatorsMixin, WholeArray):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         if method == "reduce":
             return self._reduced(ufunc, **options)
+        if ufunc is np.matmul:
+            return self.trace.add(*real_product(*map(self.trace.operand, inputs)))
         if method != "__call__" or ufunc.signature:
             raise NotLowerableError
         options.pop("out", None)  # `x += y` gives a new array.
@@ -183,7 +205,7 @@ class Traced(NDArrayOperatorsMixin, WholeArray):
     def _refuse(self, *_: Any, **__: Any) -> Any:
         raise NotLowerableError
 
-    __array__ = __bool__ = __iter__ = __setitem__ = copy = cumsum = _refuse
+    __array__ = __bool__ = __iter__ = __setitem__ = copy = cumsum = view = _refuse
 
     def _blank(self) -> Array:
         return np.broadcast_to(False, self.shape)
@@ -198,7 +220,7 @@ class Traced(NDArrayOperatorsMixin, WholeArray):
     def _reduced(
         self,
         ufunc: np.ufunc,
-        axis: int,
+        axis: int | None,
         dtype: DTypeLike | None = None,
         keepdims: bool = False,
         initial: Any = None,
@@ -207,9 +229,13 @@ class Traced(NDArrayOperatorsMixin, WholeArray):
         combined = np.dtype(np.float32 if self.dtype.kind == "f" else np.int32)
         if ufunc not in _COMBINES or wanted.itemsize > combined.itemsize:
             raise NotLowerableError
-        axis %= self.ndim
-        outer, count, inner = self.shape[:axis], self.shape[axis], self.shape[axis + 1 :]
-        target = temporary(wanted, outer + (1,) * keepdims + inner)
+        first, stop = (0, self.ndim) if axis is None else (axis % self.ndim, axis % self.ndim + 1)
+        outer, count, inner = (
+            self.shape[:first],
+            math.prod(self.shape[first:stop]),
+            self.shape[stop:],
+        )
+        target = Operand.temporary(wanted, outer + (1,) * keepdims + inner)
         formula = Formula.trace(lambda x: x.astype(wanted), combined)
         source, combine = self.trace.operand(self), _COMBINES[ufunc]
         result = self.trace.add(
@@ -224,7 +250,9 @@ class Traced(NDArrayOperatorsMixin, WholeArray):
             return self
         axis, dtype = axis % self.ndim, np.result_type(*(part.dtype for part in parts))
         lengths = [part.shape[axis] for part in parts]
-        whole = temporary(dtype, (*self.shape[:axis], sum(lengths), *self.shape[axis + 1 :]))
+        whole = Operand.temporary(
+            dtype, (*self.shape[:axis], sum(lengths), *self.shape[axis + 1 :])
+        )
         sources = [self.trace.operand(part.astype(dtype)) for part in parts]
         places = zip(sources, sections(axis, lengths), strict=True)
         return self.trace.add(*(Copy.into_view(source, whole, place) for source, place in places))

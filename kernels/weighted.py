@@ -5,15 +5,18 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from lucilite.kernels.base import Kernel
-from lucilite.kernels.errors import KernelError
+from lucilite.kernels.errors import KernelError, NotLowerableError
 from lucilite.kernels.fixed_point import Multiplier, ShortMultiplier
 from lucilite.kernels.number_formats import (
     Float,
     Hybrid,
     Layer,
+    LoweredNumbers,
     NumberFormat,
     Quantized,
 )
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.primitives import Primitive
 from lucilite.kernels.type_groups import FLOAT32, UINT8, Types
 from lucilite.models.element_type import Array, ElementType
 
@@ -56,6 +59,10 @@ class WeightedKernel(Kernel):
     def sum_products(self, x: Array, weights: Array) -> Array:
         """The sums, channels last, from float inputs and weights whose zero is 0."""
         raise NotImplementedError
+
+    def contract(self, numbers: LoweredNumbers, x: Operand, output: Operand) -> list[Primitive]:
+        """The same sums as primitives, the last of which completes the output."""
+        raise NotLowerableError
 
     def execute(self, x: Array, weights: Array, bias: Array | None = None) -> Any:
         prepared = self._constant_weights

@@ -3,25 +3,39 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from lucilite.kernels.cpu.block_product import block_product_task
 from lucilite.kernels.cpu.contraction import contraction_task
 from lucilite.kernels.cpu.copy import copy_task
 from lucilite.kernels.cpu.elementwise import elementwise_task
+from lucilite.kernels.cpu.indexed import blocks_task
 from lucilite.kernels.cpu.interpolation import interpolation_task
+from lucilite.kernels.cpu.jumps import Jump, guarded, looped
+from lucilite.kernels.cpu.matrix_product import matrix_product_task
 from lucilite.kernels.cpu.program import CpuProgram
+from lucilite.kernels.cpu.ranking import ranking_task
 from lucilite.kernels.cpu.reduction import reduction_task
 from lucilite.kernels.cpu.routine import MAX_SCRATCH_BYTES, Task, UnsupportedError
 from lucilite.kernels.cpu.sliding import sliding_task
 from lucilite.kernels.cpu.target import Target, choose_target
 from lucilite.kernels.cpu.winograd import winograd_task
 from lucilite.kernels.primitives import (
+    Assign,
+    BlockProduct,
     Contraction,
     Copy,
     Depthwise,
     Elementwise,
+    Gather,
+    Guard,
     Interpolation,
+    Loop,
+    MatrixProduct,
     Pool,
     Primitive,
+    Ranking,
     Reduction,
+    Scatter,
+    flattened,
 )
 
 _MOST_THREADS = 256
@@ -31,6 +45,12 @@ _WAYS: dict[type, Sequence[Callable[[Any, Target], Task]]] = {
     Copy: [copy_task],
     Elementwise: [elementwise_task],
     Reduction: [reduction_task],
+    Assign: [lambda assign, target: copy_task(assign.copy, target)],
+    Gather: [blocks_task],
+    Scatter: [blocks_task],
+    Ranking: [ranking_task],
+    MatrixProduct: [matrix_product_task],
+    BlockProduct: [block_product_task],
     Contraction: [contraction_task, winograd_task],
     Depthwise: [sliding_task],
     Pool: [sliding_task],
@@ -42,17 +62,30 @@ class CpuBackend:
     name = "cpu"
     device = "CPU"
     fallback = None
+    works_in_arena = True
 
     def __init__(self, threads: int) -> None:
         self._threads = min(threads, _MOST_THREADS)
         self._target = choose_target()
 
     def accepts(self, primitive: Primitive) -> bool:
-        return bool(self._candidates(primitive))
+        work = (x for x in flattened([primitive]) if not isinstance(x, Guard | Loop))
+        return all(map(self._candidates, work))
 
     def compile(self, primitives: Sequence[Primitive], *_: object) -> CpuProgram:
-        tasks = [min(self._candidates(each), key=lambda task: task.cycles) for each in primitives]
-        return CpuProgram(tasks, self._target, self._threads)
+        return CpuProgram(self._instructions(primitives), self._target, self._threads)
+
+    def _instructions(self, primitives: Sequence[Primitive]) -> list[Task | Jump]:
+        listed: list[Task | Jump] = []
+        for each in primitives:
+            if isinstance(each, Loop):
+                test, body = self._instructions(each.test), self._instructions(each.body)
+                listed += looped(test, each.condition, body)
+            elif isinstance(each, Guard):
+                listed.append(guarded(each))
+            else:
+                listed.append(min(self._candidates(each), key=lambda task: task.cycles))
+        return listed
 
     def _candidates(self, primitive: Primitive) -> list[Task]:
         tasks = []

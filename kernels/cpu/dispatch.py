@@ -7,27 +7,32 @@ chunks to be finished, never for threads, so it can always finish alone.
 import enum
 from dataclasses import dataclass
 
-from lucilite.kernels.cpu.ir import INDEX, INT32, POINTER, VOID, Function, Value, Variable
+from lucilite.kernels.cpu.ir import INDEX, INT32, POINTER, VOID, Function, Type, Value, Variable
 from lucilite.kernels.cpu.routine import ENTRY, Routine
+
+# Loops return to Python after about this many cycles, so that it can attend to Ctrl-C and timeouts.
+ALLOWANCE = 2**24
 
 _SPINS_PER_YIELD = 64
 _SPINS_BEFORE_SLEEP = 8192  # A few hundred microseconds: longer than the gap between layers.
 
 
 class Header(enum.IntEnum):
-    """The first words of a bound program. Its tasks' records follow."""
+    """The first words of a bound program. Its records follow."""
 
-    TASKS = 0
+    RECORDS = 0
     TEAM = 1  # Null to run alone.
     SCRATCH = 2
     SCRATCH_STRIDE = 3
 
 
 class Record(enum.IntEnum):
+    """A task or, where it has no code, a jump that is taken unless a byte is set."""
+
     CODE = 0
-    POINTERS = 1
-    ITEMS = 2
-    CHUNKS = 3
+    POINTERS = UNLESS = 1
+    ITEMS = DESTINATION = 2
+    CHUNKS = CYCLES = 3  # What the jump counts as against the call's allowance.
 
 
 class Team(enum.IntEnum):
@@ -63,6 +68,10 @@ def _run_items(
         _word(record, field).load(POINTER) for field in (Record.CODE, Record.POINTERS)
     )
     program.function.call(code, VOID, pointers, scratch, first, last)
+
+
+def _is_taken(jump: Value) -> Value:
+    return _word(jump, Record.UNLESS).load(POINTER).load(Type("i8")).compare("eq", 0)
 
 
 def _has_unclaimed(state: Value) -> Value:
@@ -108,25 +117,47 @@ class _Dispatching(Routine):
 
 @dataclass(frozen=True)
 class RunProgram(_Dispatching):
-    """Takes a bound program. If another call has the team, this one runs alone."""
+    """Takes a bound program and the record to start at. If another call has the team, runs alone.
+
+    Gives 0 at the end or else, counting from 1, the jump that used up the allowance.
+    """
 
     def render(self) -> str:
-        f = Function(ENTRY, POINTER)
-        (program,) = f.parameters
+        f = Function(ENTRY, POINTER, INDEX)
+        program, first = f.parameters
         team = _word(program, Header.TEAM).load(POINTER)
         has_team = Variable(_word(program, Header.TEAM).load(INDEX).compare("ne", 0))
         with f.when(has_team.get()):
             has_team.set(_word(team, Team.BUSY).atomic_replace(0, 1))
-        with f.loop(0, _word(program, Header.TASKS).load(INDEX)) as task:
-            record = _word(program, len(Header)) + task * (8 * len(Record))
-            is_shared = has_team.get() & (_word(record, Record.CHUNKS).load(INDEX) > 1)
-            with f.when(is_shared):
-                self._share(team, program, record)
-            with f.when(~is_shared):
-                _run_items(program, record, 0, f.index(0), _word(record, Record.ITEMS).load(INDEX))
+        position, allowance, paused = (
+            Variable(first),
+            Variable(f.index(ALLOWANCE)),
+            Variable(f.index(0)),
+        )
+        with f.forever() as done:
+            f.leave(done, position.get() >= _word(program, Header.RECORDS).load(INDEX))
+            record = _word(program, len(Header)) + position.get() * (8 * len(Record))
+            position.set(position.get() + 1)
+            is_task = _word(record, Record.CODE).load(INDEX).compare("ne", 0)
+            with f.when(is_task):
+                self._run(team, has_team.get(), program, record)
+            with f.when(~is_task), f.when(_is_taken(record)):
+                allowance.set(allowance.get() - _word(record, Record.CYCLES).load(INDEX))
+                paused.set((allowance.get() > 0).choose(f.index(0), position.get()))
+                f.leave(done, paused.get() > 0)
+                position.set(_word(record, Record.DESTINATION).load(INDEX))
         with f.when(has_team.get()):
             _word(team, Team.BUSY).atomic("xchg", 0)
+        f.result = paused.get()
         return str(f)
+
+    def _run(self, team: Value, has_team: Value, program: Value, record: Value) -> None:
+        f = team.function
+        is_shared = has_team & (_word(record, Record.CHUNKS).load(INDEX) > 1)
+        with f.when(is_shared):
+            self._share(team, program, record)
+        with f.when(~is_shared):
+            _run_items(program, record, 0, f.index(0), _word(record, Record.ITEMS).load(INDEX))
 
     def _share(self, team: Value, program: Value, record: Value) -> None:
         f, chunks = team.function, _word(record, Record.CHUNKS).load(INDEX)

@@ -253,11 +253,12 @@ class Variable:
 
 
 class Function:
-    """One function that returns nothing, being built. `str` gives a whole module."""
+    """One function, being built. `str` gives a whole module."""
 
     def __init__(self, name: str, *parameter_types: Type) -> None:
         self._name = name
         self.parameters = [Value(self, kind, f"%p{i}") for i, kind in enumerate(parameter_types)]
+        self.result = Value(self, VOID, "")
         self._slots: list[str] = []
         self._lines: list[str] = []
         self._declarations: dict[str, str] = {}
@@ -265,8 +266,8 @@ class Function:
 
     def __str__(self) -> str:
         parameters = ", ".join(map(str, self.parameters))
-        head = f"define void @{self._name}({parameters}) nounwind {{"
-        body = [*self._slots, *self._lines, "  ret void"]
+        head = f"define {self.result.type} @{self._name}({parameters}) nounwind {{"
+        body = [*self._slots, *self._lines, f"  ret {self.result}"]
         return "\n".join([head, *body, "}", *self._declarations.values(), ""])
 
     def line(self, text: str) -> None:

@@ -1,17 +1,22 @@
-"""A run of tasks, which takes one native call."""
+"""A run of tasks, which takes one native call unless a guard fails or a loop is long."""
 
 import ctypes
+from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
 from lucilite.kernels.backend import Source
 from lucilite.kernels.cpu import jit
 from lucilite.kernels.cpu.dispatch import Header, Record, RunProgram
-from lucilite.kernels.cpu.routine import Pointer, Task, round_up
+from lucilite.kernels.cpu.jumps import Jump
+from lucilite.kernels.cpu.routine import Task, round_up
 from lucilite.kernels.cpu.target import Target
 from lucilite.kernels.cpu.workers import Workers, workers
+from lucilite.kernels.deadline import check_time
 from lucilite.kernels.memory import aligned_copy
 from lucilite.kernels.operand import Operand
 from lucilite.models.element_type import Array
@@ -19,7 +24,7 @@ from lucilite.models.element_type import Array
 _SMALLEST_CHUNK_CYCLES = 4000
 _CHUNKS_PER_THREAD = 4  # More than one, so that a thread that is held up holds up little.
 
-_Runner = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+_Runner = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64)
 
 
 class _Table(ctypes.c_void_p):
@@ -29,10 +34,22 @@ class _Table(ctypes.c_void_p):
 
 
 class CpuProgram:
-    def __init__(self, tasks: Sequence[Task], target: Target, threads: int) -> None:
-        self.tasks = tasks
+    def __init__(self, instructions: Sequence[Task | Jump], target: Target, threads: int) -> None:
+        self._jumps = {at: each for at, each in enumerate(instructions) if isinstance(each, Jump)}
+        self._positions = [at for at in range(len(instructions)) if at not in self._jumps]
+        self.tasks = tasks = [each for each in instructions if isinstance(each, Task)]
         self._runner, *self._code = jit.load(RunProgram(target), *(task.routine for task in tasks))
-        self._pointers = [list(map(_with_constants_packed, task.pointers)) for task in tasks]
+        self._pointers = [
+            *(task.pointers for task in tasks),
+            [x.unless for x in self._jumps.values()],
+        ]
+        self._constants = {
+            pointer: aligned_copy(
+                pointer.require_value() if isinstance(pointer, Operand) else pointer()
+            )
+            for pointer in dict.fromkeys(chain(*self._pointers))
+            if not isinstance(pointer, Operand) or pointer.value is not None
+        }
         self._chunks = [_chunks(task, threads) for task in tasks]
         is_shared = max(self._chunks, default=1) > 1
         self._workers = workers(threads - 1, target) if is_shared else None
@@ -45,32 +62,56 @@ class CpuProgram:
         return [Source(f"{name}.ll", x.render()) for name, x in zip(names, routines, strict=True)]
 
     def bind(self, arrays: Mapping[Operand, Array], scratch: Array) -> Callable[[], object]:
-        used = [[arrays[x] if isinstance(x, Operand) else x for x in row] for row in self._pointers]
-        addresses = np.array([array.ctypes.data for row in used for array in row], np.uint64)
+        memory: Mapping[Any, Array] = ChainMap(self._constants, arrays)  # type: ignore[arg-type]
+        used = {pointer: memory[pointer] for pointer in chain(*self._pointers)}
+        located = {pointer: array.ctypes.data for pointer, array in used.items()}
+        addresses = np.array([located[pointer] for pointer in chain(*self._pointers)], np.int64)
+        words = self._words(addresses, scratch)
+        table = _Table(words.ctypes.data)
+        table.referents = self, words, addresses, used, scratch
 
-        words = np.zeros(len(Header) + len(Record) * len(self.tasks), np.uint64)
-        words[Header.TASKS] = len(self.tasks)
+        runner = _Runner(self._runner.address)
+        call: Callable[[], int] = partial(runner, table, ctypes.c_int64(0))
+        if self._workers:
+            call = partial(_call_with_workers, self._workers, call)
+        if not self._jumps:
+            return call
+        jumps = self._jumps
+        witnesses = {
+            at: [arrays[x] if x.value is None else x.value for x in jump.guard.witnesses]
+            for at, jump in jumps.items()
+            if jump.guard
+        }
+
+        def run_through_pauses() -> None:
+            paused = call()
+            while paused:
+                check_time()
+                jump = jumps[at := paused - 1]
+                if jump.guard:
+                    jump.guard.otherwise(*witnesses[at])
+                paused = runner(table, at + jump.distance)
+
+        return run_through_pauses
+
+    def _words(self, addresses: Array, scratch: Array) -> Array:
+        count = len(self.tasks) + len(self._jumps)
+        words = np.zeros(len(Header) + len(Record) * count, np.int64)
+        words[Header.RECORDS] = count
         words[Header.TEAM] = self._workers.address if self._workers else 0
         words[Header.SCRATCH] = scratch.ctypes.data
         words[Header.SCRATCH_STRIDE] = self._scratch_stride
         records = words[len(Header) :].reshape(-1, len(Record))
-        records[:, Record.CODE] = [code.address for code in self._code]
-        records[:, Record.POINTERS] = (
-            addresses.ctypes.data + 8 * np.cumsum([0, *map(len, used)])[:-1]
-        )
-        records[:, Record.ITEMS] = [task.items for task in self.tasks]
-        records[:, Record.CHUNKS] = self._chunks
-
-        table = _Table(words.ctypes.data)
-        table.referents = self, words, addresses, used, scratch
-        call = partial(_Runner(self._runner.address), table)
-        return partial(_call_with_workers, self._workers, call) if self._workers else call
-
-
-def _with_constants_packed(pointer: Pointer) -> Operand | Array:
-    if isinstance(pointer, Operand):
-        return pointer if pointer.value is None else aligned_copy(pointer.value)
-    return aligned_copy(pointer())
+        *starts, first_flag = np.cumsum([0, *map(len, self._pointers[:-1])])
+        tasks, jumps = self._positions, list(self._jumps)
+        records[tasks, Record.CODE] = [code.address for code in self._code]
+        records[tasks, Record.POINTERS] = addresses.ctypes.data + 8 * np.array(starts, np.int64)
+        records[tasks, Record.ITEMS] = [task.items for task in self.tasks]
+        records[tasks, Record.CHUNKS] = self._chunks
+        records[jumps, Record.UNLESS] = addresses[first_flag:]
+        records[jumps, Record.DESTINATION] = [at + x.distance for at, x in self._jumps.items()]
+        records[jumps, Record.CYCLES] = [jump.cycles for jump in self._jumps.values()]
+        return words
 
 
 def _chunks(task: Task, threads: int) -> int:
@@ -79,7 +120,7 @@ def _chunks(task: Task, threads: int) -> int:
     return count - count % threads if count > threads else max(count, 1)
 
 
-def _call_with_workers(team: Workers, call: Callable[[], object]) -> None:
+def _call_with_workers(team: Workers, call: Callable[[], int]) -> int:
     if not team.are_running:
         team.start()
-    call()
+    return call()

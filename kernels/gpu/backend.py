@@ -13,6 +13,7 @@ from lucilite.kernels.primitives import Primitive
 
 class GpuBackend:
     name = "gpu"
+    works_in_arena = False
 
     def __init__(self, device: Device, fallback: Backend | None) -> None:
         self._device = device

@@ -10,6 +10,7 @@ from lucilite.kernels.elementwise import BinaryKernel, FunctionKernel, Rule, cen
 from lucilite.kernels.errors import KernelError
 from lucilite.kernels.fixed_point import Multiplier, doubling_high_multiply, shift_right_rounding
 from lucilite.kernels.fixed_point_math import reciprocal
+from lucilite.kernels.formula import Tracer
 from lucilite.kernels.lookup_tables import power_of_two
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.registry import register
@@ -194,6 +195,8 @@ class FloorQuotient(BinaryKernel):
         if a.dtype.kind == "f":
             return np.floor(np.divide(a, b, dtype=np.float64))
         _refuse_zeros(b)
+        if isinstance(a, Tracer) and a.dtype == np.int32 and (b > 0).all():
+            return np.floor(a / b).astype(np.int32)  # float64 tells all such quotients apart.
         return a // b
 
 

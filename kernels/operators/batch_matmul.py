@@ -6,12 +6,20 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from lucilite.kernels.errors import KernelError, NotLowerableError
+from lucilite.kernels.errors import KernelError
 from lucilite.kernels.fixed_point import Multiplier, ShortMultiplier
-from lucilite.kernels.number_formats import Hybrid, Layer, NumberFormat, Quantized, RawSums
+from lucilite.kernels.number_formats import (
+    Hybrid,
+    Layer,
+    LoweredNumbers,
+    NumberFormat,
+    Quantized,
+    RawSums,
+)
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives import Copy, Primitive
 from lucilite.kernels.registry import register
+from lucilite.kernels.tracing import TracedKernel
 from lucilite.kernels.type_groups import FLOAT32, INT8, INT16, INT32
 from lucilite.kernels.weighted import WeightedKernel
 from lucilite.models.element_type import Array, ElementType
@@ -26,7 +34,7 @@ class BatchMatMulOptions:
 
 
 @register("BATCH_MATMUL")
-class BatchMatMul(WeightedKernel):
+class BatchMatMul(WeightedKernel, TracedKernel):
     """Matrix products over the last two axes, either side transposed; the other axes broadcast."""
 
     options: BatchMatMulOptions
@@ -73,15 +81,17 @@ class BatchMatMul(WeightedKernel):
         return super().execute(_transposed(x) if self.options.adj_x else x, y)
 
     def lower(self, x: Operand, y: Operand) -> list[Primitive]:
-        if math.prod(y.shape[:-2]) != 1:
-            raise NotLowerableError
-        numbers = self.numbers.lowered()
-        weights = self.arrange(numbers.weights.reshape(y.shape[-2:])).T
+        if y.value is None or math.prod(y.shape[:-2]) != 1:
+            return super().lower(x, y)
         steps: list[Primitive] = []
         if self.options.adj_x:
             x, stored = Operand("transposed", x.type, (*x.shape[:-2], *x.shape[:-3:-1])), x
             steps.append(Copy.of_view(stored, _transposed, x))
-        return [*steps, numbers.with_weights(weights).matrix_product(x, self.output)]
+        return [*steps, *self.numbers.lower(self.contract, x)]
+
+    def contract(self, numbers: LoweredNumbers, x: Operand, output: Operand) -> list[Primitive]:
+        weights = self.arrange(numbers.weights.reshape(numbers.weights.shape[-2:])).T
+        return [numbers.with_weights(weights).matrix_product(x, output)]
 
 
 def _transposed(matrices: Array) -> Array:

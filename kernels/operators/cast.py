@@ -1,5 +1,6 @@
 """CAST and BITCAST: the same values, or the same bytes, in another type."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from lucilite.kernels.errors import KernelError
 from lucilite.kernels.fixed_point import saturate
 from lucilite.kernels.narrow_floats import NARROW_FLOATS, narrow, widen
 from lucilite.kernels.operand import Operand
+from lucilite.kernels.primitives import Copy, Primitive
 from lucilite.kernels.registry import register
 from lucilite.kernels.type_groups import BOOL, FIXED_WIDTH
 from lucilite.models.element_type import Array, ElementType
@@ -38,6 +40,9 @@ class Cast(ConversionKernel):
         if x.dtype.kind == "f" and target.dtype.kind in "iu" and target not in NARROW_FLOATS:
             return _truncate(x, target)
         return saturate(x, target) if target.packed_bits else narrow(x, target)
+
+    def lower(self, x: Operand) -> Sequence[Primitive]:
+        return [Copy.whole(x, self.output)] if x.type is self.output.type else super().lower(x)
 
 
 def _truncate(x: Array, target: ElementType) -> Any:

@@ -7,12 +7,14 @@ from typing import Literal
 import numpy as np
 
 from lucilite.kernels.base import Kernel
-from lucilite.kernels.errors import KernelError, NotLowerableError
+from lucilite.kernels.errors import KernelError
 from lucilite.kernels.fixed_point import round_away, saturate
+from lucilite.kernels.formula import look_up
 from lucilite.kernels.operand import Operand, resolve_axis
-from lucilite.kernels.primitives import Copy
+from lucilite.kernels.primitives import Copy, Primitive
 from lucilite.kernels.rearranging import sections
 from lucilite.kernels.registry import register
+from lucilite.kernels.tracing import Trace
 from lucilite.kernels.type_groups import INT8, MOVABLE, QUANTIZED, UINT8
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
@@ -50,10 +52,13 @@ class Concatenation(Kernel):
         rescaled = [np.atleast_1d(x if table is None else table[x]) for x, table in pairs]
         return np.concatenate(rescaled, self.axis)
 
-    def lower(self, *parts: Operand) -> list[Copy]:
-        if any(table is not None for table in self.tables):
-            raise NotLowerableError
-        return _joined(parts, self.output, self.axis, self.lengths)
+    def lower(self, *parts: Operand) -> list[Primitive]:
+        trace = Trace()
+        rescaled = [
+            x if table is None else trace.operand(look_up(table, trace.array(x)))
+            for x, table in zip(parts, self.tables, strict=True)
+        ]
+        return [*trace.primitives, *_joined(rescaled, self.output, self.axis, self.lengths)]
 
     def _rescaling_table(self, part: Operand) -> Array | None:
         """Only uint8 parts may be quantized unlike the output. They are rescaled in float32."""

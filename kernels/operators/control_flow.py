@@ -1,12 +1,16 @@
 """Operators that run other subgraphs."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 from lucilite.kernels.base import Kernel
-from lucilite.kernels.errors import KernelError
+from lucilite.kernels.errors import KernelError, NotLowerableError
+from lucilite.kernels.loops import at_most_once, carrying
 from lucilite.kernels.operand import Operand
+from lucilite.kernels.primitives import Assign, Copy, Guard, Loop, Primitive
 from lucilite.kernels.registry import register
+from lucilite.kernels.tracing import Trace
 from lucilite.kernels.type_groups import BOOL, INT32, MOVABLE, RESOURCE
 from lucilite.models.element_type import Array, ElementType
 from lucilite.models.errors import LuciliteError
@@ -39,6 +43,10 @@ class Branching(ControlFlow):
     def branches(self) -> Sequence[int]:
         raise NotImplementedError
 
+    def selects(self, selector: Array, position: int) -> Any:
+        """Whether the branch at this position is the one to run."""
+        raise NotImplementedError
+
     def check_types(self) -> None:
         super().check_types()
         if not self.branches():
@@ -56,6 +64,20 @@ class Branching(ControlFlow):
             return None
         return first if all(other == first for other in others) else None
 
+    def execute(self, selector: Array, *arguments: Array) -> list[Array]:
+        chosen = (branch for at, branch in enumerate(self.branches()) if self.selects(selector, at))
+        return self.context.call(next(chosen), arguments)
+
+    def lower(self, selector: Operand, *arguments: Operand) -> list[Primitive]:
+        steps: list[Primitive] = []
+        for position, branch in enumerate(self.branches()):
+            body, results = self.context.inline(branch, arguments)
+            trace = Trace()
+            condition = trace.operand(self.selects(trace.array(selector), position))
+            body += map(Assign, results, self.outputs)
+            steps += [*trace.primitives, *at_most_once(condition, body)]
+        return steps
+
 
 @dataclass(frozen=True)
 class IfOptions:
@@ -72,8 +94,8 @@ class If(Branching):
     def branches(self) -> Sequence[int]:
         return self.options.then_subgraph_index, self.options.else_subgraph_index
 
-    def execute(self, condition: Array, *arguments: Array) -> list[Array]:
-        return self.context.call(self.branches()[0 if condition.item() else 1], arguments)
+    def selects(self, selector: Array, position: int) -> Any:
+        return ~selector if position else selector
 
 
 @dataclass(frozen=True)
@@ -90,9 +112,9 @@ class Case(Branching):
     def branches(self) -> Sequence[int]:
         return self.options.branch_subgraph_indices
 
-    def execute(self, index: Array, *arguments: Array) -> list[Array]:
-        branches, chosen = self.branches(), index.item()
-        return self.context.call(branches[chosen if 0 <= chosen < len(branches) else -1], arguments)
+    def selects(self, selector: Array, position: int) -> Any:
+        is_last = position == len(self.branches()) - 1
+        return (selector < 0) | (selector >= position) if is_last else selector == position
 
 
 @dataclass(frozen=True)
@@ -104,6 +126,10 @@ class WhileOptions:
 @register("WHILE")
 class While(ControlFlow):
     types = (*MOVABLE, RESOURCE)
+    differences = (
+        "A body that sets a row through two SLICEs and a CONCATENATION refuses a row of -1, "
+        "where LiteRT makes the array longer.",
+    )
     options: WhileOptions
 
     def check_types(self) -> None:
@@ -124,6 +150,26 @@ class While(ControlFlow):
         while self._goes_on(carried):
             carried = self.context.call(self.options.body_subgraph_index, carried)
         return carried
+
+    def lower(self, *initial: Operand) -> list[Primitive]:
+        graph = self.context.check(self.options.body_subgraph_index)
+        carried = [
+            x if taken == given else replace(x, value=None, is_variable=False)
+            for x, taken, given in zip(initial, graph.inputs, graph.outputs, strict=True)
+        ]
+        test, (condition,) = self.context.inline(self.options.cond_subgraph_index, carried)
+        body, results = self.context.inline(self.options.body_subgraph_index, carried)
+        if condition.size != 1:
+            raise NotLowerableError
+        return [
+            *(
+                Assign(x, start)
+                for x, start in zip(initial, carried, strict=True)
+                if x is not start
+            ),
+            Loop(test, condition, carrying(body, results, carried)),
+            *map(Copy.whole, carried, self.outputs),
+        ]
 
     def _goes_on(self, carried: Sequence[Array]) -> bool:
         (condition,) = self.context.call(self.options.cond_subgraph_index, carried)
@@ -156,6 +202,10 @@ class Composite(ControlFlow):
     def execute(self, *arguments: Array) -> list[Array]:
         return self.context.call(self.options.decomposition_subgraph_index, arguments)
 
+    def lower(self, *arguments: Operand) -> list[Primitive]:
+        steps, results = self.context.inline(self.options.decomposition_subgraph_index, arguments)
+        return [*steps, *map(Copy.whole, results, self.outputs)]
+
 
 @dataclass(frozen=True)
 class CallOnceOptions:
@@ -183,10 +233,16 @@ class CallOnce(Kernel):
         return []
 
     def execute(self) -> None:
-        done = ("CALL_ONCE", self.options.init_subgraph_index)
-        if done not in self.context.resources:
+        if self._done not in self.context.resources:
             self.context.call(self.options.init_subgraph_index, [])
-            self.context.resources[done] = True
+            self.context.resources[self._done] = True
+
+    def lower(self) -> list[Primitive]:
+        return [Guard(self.context.resources.pin(self._done, BOOL, ()).is_set, self.execute)]
+
+    @property
+    def _done(self) -> Hashable:
+        return "CALL_ONCE", self.options.init_subgraph_index
 
 
 def _types(operands: Sequence[Operand | None]) -> list[ElementType]:

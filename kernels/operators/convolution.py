@@ -13,6 +13,7 @@ from lucilite.kernels.number_formats import (
     LOWEST_WEIGHT_DIFFERENCE,
     Hybrid,
     Layer,
+    LoweredNumbers,
     NumberFormat,
     StepwiseHybrid,
 )
@@ -83,6 +84,9 @@ class Convolution(WeightedKernel):
         """Whether weights of this shape suit an input with so many channels."""
         raise NotImplementedError
 
+    def lower(self, x: Operand, weights: Operand, bias: Operand | None = None) -> list[Primitive]:
+        return self.numbers.lower(self.contract, x, any(axis.is_padded for axis in self.axes))
+
     def sum_products(self, x: Array, weights: Array) -> Array:
         """Weights are [*taps, inputs, outputs] here."""
         patches, matrix = windows(x, self.axes), weights.reshape(-1, weights.shape[-1])
@@ -133,21 +137,22 @@ class Conv2D(Convolution):
         parts = map(sum_group, np.split(x, groups, 3), np.split(weights, groups, 3))
         return np.concatenate(list(parts), 3)
 
-    def lower(self, x: Operand, weights: Operand, bias: Operand | None = None) -> list[Primitive]:
-        numbers, groups = self.numbers.lowered(), x.shape[3] // weights.shape[3]
+    def contract(self, numbers: LoweredNumbers, x: Operand, output: Operand) -> list[Primitive]:
+        weights = numbers.weights
+        groups = x.shape[3] // weights.shape[3]
         if groups == 1:
-            return [numbers.contraction(x, self.output, *self.axes)]
+            return [numbers.contraction(x, output, *self.axes)]
         if groups > _MOST_LOWERED_GROUPS:
             raise NotLowerableError
         steps: list[Primitive] = []
         for group, channels in enumerate(np.split(np.arange(weights.shape[0]), groups)):
             source = Operand("group input", x.type, (*x.shape[:3], weights.shape[3]))
-            target = Operand("group output", x.type, (*self.output.shape[:3], len(channels)))
+            target = Operand("group output", output.type, (*output.shape[:3], len(channels)))
             view = partial(_group, groups, group)
             steps += [
                 Copy.of_view(x, view, source),
                 numbers.with_channels(channels).contraction(source, target, *self.axes),
-                Copy.into_view(target, self.output, view),
+                Copy.into_view(target, output, view),
             ]
         return steps
 
@@ -178,9 +183,8 @@ class DepthwiseConv2D(Convolution):
         sums: Array = np.einsum("nyxijc,ijc->nyxc", windows(x, self.axes), weights[0])
         return sums
 
-    def lower(self, x: Operand, weights: Operand, bias: Operand | None = None) -> list[Primitive]:
-        numbers, (rows, columns) = self.numbers.lowered(), self.axes
-        channels = weights.shape[3]
+    def contract(self, numbers: LoweredNumbers, x: Operand, output: Operand) -> list[Primitive]:
+        (rows, columns), channels = self.axes, numbers.weights.shape[3]
         steps: list[Primitive] = []
         if channels != x.shape[3]:
             shape = (*x.shape, channels // x.shape[3])
@@ -189,7 +193,7 @@ class DepthwiseConv2D(Convolution):
         window = numbers.epilogue, rows, columns, channels, numbers.zero_point
         return [
             *steps,
-            Depthwise(x, self.output, *window, weights=numbers.weights[0], bias=numbers.bias),
+            Depthwise(x, output, *window, weights=numbers.weights[0], bias=numbers.bias),
         ]
 
 

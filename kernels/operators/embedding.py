@@ -2,15 +2,24 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 
 from lucilite.kernels.base import Kernel
 from lucilite.kernels.errors import KernelError
-from lucilite.kernels.indices import flat_positions, read_sizes, require_in_range, require_vector
+from lucilite.kernels.indices import (
+    flat_positions,
+    guard_range,
+    read_sizes,
+    require_in_range,
+    require_vector,
+)
 from lucilite.kernels.operand import Operand
+from lucilite.kernels.primitives import Blocks, Gather, Primitive
 from lucilite.kernels.registry import register
+from lucilite.kernels.tracing import Trace
 from lucilite.kernels.type_groups import BYTES, FIXED_WIDTH, FLOAT16, FLOAT32, INDICES, INT2, INT4
 from lucilite.models.element_type import Array, ElementType
 from lucilite.models.graph import Shape
@@ -59,6 +68,22 @@ class EmbeddingLookup(Kernel):
         blocks = rows.view(np.int8).reshape(*scales.shape, -1)
         real: Array = (blocks * scales[..., None]).astype(self.output.type.dtype, copy=False)
         return real.reshape(rows.shape)
+
+    def lower(self, ids: Operand, table: Operand) -> list[Primitive]:
+        trace, count = Trace(), table.shape[0]
+        guard_range(trace, ids, count, partial(require_in_range, size=count))
+
+        def picked(whole: Operand) -> Any:
+            rows = Operand.temporary(whole.type.dtype, (ids.size, *whole.shape[1:]))
+            blocks = Blocks(whole.shape, (1, *whole.shape[1:]), ids, axis=0, depth=1)
+            return trace.add(Gather(whole, rows, blocks))
+
+        rows = picked(table)
+        if self.scales is not None:
+            scales = picked(Operand.constant(self.scales[..., None].astype(np.float32)))
+            rows = rows.reshape(*scales.shape[:2], -1).astype(np.int8) * scales
+        trace.store(rows, self.output)
+        return trace.primitives
 
 
 def _scales_by_row(table: Operand) -> Array:

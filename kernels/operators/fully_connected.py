@@ -14,12 +14,14 @@ from lucilite.kernels.number_formats import (
     Blockwise,
     Hybrid,
     Layer,
+    LoweredNumbers,
     NumberFormat,
     Quantized,
 )
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives import Primitive
 from lucilite.kernels.registry import register
+from lucilite.kernels.tracing import TracedKernel
 from lucilite.kernels.type_groups import FLOAT32, INT2, INT4, INT8, INT16, UINT8
 from lucilite.kernels.weighted import WeightedKernel
 from lucilite.models.element_type import Array, ElementType
@@ -39,7 +41,7 @@ class FullyConnectedOptions:
 
 
 @register("FULLY_CONNECTED")
-class FullyConnected(WeightedKernel):
+class FullyConnected(WeightedKernel, TracedKernel):
     """Weights are [outputs, depth]. The input is read as rows of that depth, whatever its shape."""
 
     options: FullyConnectedOptions
@@ -104,7 +106,7 @@ class FullyConnected(WeightedKernel):
         return Hybrid(layer, self.options.asymmetric_quantize_inputs)
 
     def sum_products(self, x: Array, weights: Array) -> Array:
-        return x @ weights.T
+        return x @ weights.swapaxes(0, 1)
 
     def execute(self, x: Array, weights: Array, bias: Array | None = None) -> Any:
         result = super().execute(x.reshape(self.rows), weights, bias).reshape(self.output.shape)
@@ -113,9 +115,14 @@ class FullyConnected(WeightedKernel):
         return [result, np.zeros(self.outputs[1].shape, np.uint8)] if self.is_shuffled else result
 
     def lower(self, x: Operand, weights: Operand, bias: Operand | None = None) -> list[Primitive]:
-        if self.is_shuffled:
+        if self.is_shuffled or self.options.fused_activation_function in _HYBRID_ACTIVATIONS:
             raise NotLowerableError
-        return [self.numbers.lowered().matrix_product(x, self.output)]
+        if weights.value is None or (bias and bias.value is None):
+            return super().lower(x, weights, bias)
+        return self.numbers.lower(self.contract, x)
+
+    def contract(self, numbers: LoweredNumbers, x: Operand, output: Operand) -> list[Primitive]:
+        return [numbers.matrix_product(x, output)]
 
 
 def _unshuffled(layer: Layer) -> Layer:

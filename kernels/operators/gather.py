@@ -2,15 +2,18 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from lucilite.kernels import primitives
 from lucilite.kernels.base import Kernel
-from lucilite.kernels.errors import KernelError, NotLowerableError
-from lucilite.kernels.indices import flat_positions, require_in_range
+from lucilite.kernels.errors import KernelError
+from lucilite.kernels.indices import flat_positions, guard_range, require_in_range
 from lucilite.kernels.operand import Operand, resolve_axis
-from lucilite.kernels.primitives import Copy
+from lucilite.kernels.primitives import Blocks, Copy, Primitive
 from lucilite.kernels.registry import register
+from lucilite.kernels.tracing import Trace
 from lucilite.kernels.type_groups import INDICES, INT16, MOVABLE
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
@@ -45,22 +48,31 @@ class Gather(Kernel):
         require_in_range(indices, size)
         if self.batch == 1:
             return x.take(indices.reshape(-1), self.axis).reshape(self.output.shape)
-        first_rows = size * np.arange(self.batch * self.outer).reshape(self.batch, self.outer, 1)
         rows = x.reshape(self.batch * self.outer * size, -1)
-        picked = rows.take(first_rows + indices.reshape(self.batch, 1, -1), 0)
+        picked = rows.take(self._first_rows(size) + indices.reshape(self.batch, 1, -1), 0)
         return picked.reshape(self.output.shape)
 
-    def lower(self, x: Operand, indices: Operand) -> list[Copy]:
-        """Constant indices that rise in even steps are a slice."""
-        if indices.value is None or self.batch != 1:
-            raise NotLowerableError
-        picks = indices.value.reshape(-1)
-        require_in_range(picks, x.shape[self.axis])
-        step, *other_steps = np.unique(np.diff(picks)).tolist() or [1]
-        if other_steps or step < 1:
-            raise NotLowerableError
-        span = (slice(None),) * self.axis + (slice(picks[0], picks[-1] + 1, step),)
-        return [Copy.of_view(x, lambda whole: whole[span], self.output)]
+    def lower(self, x: Operand, indices: Operand) -> list[Primitive]:
+        size, trace = x.shape[self.axis], Trace()
+        picks = guard_range(trace, indices, size, partial(require_in_range, size=size))
+        if span := indices.value is not None and self.batch == 1 and _as_slice(picks.reshape(-1)):
+            subscripts = (*[slice(None)] * self.axis, span)
+            return [Copy.of_view(x, lambda whole: whole[subscripts], self.output)]
+        outer, inner = self.outer, math.prod(x.shape[self.axis + 1 :])
+        if self.batch > 1:  # Every row is then picked by itself.
+            picks = self._first_rows(size).astype(np.int32) + picks.reshape(self.batch, 1, -1)
+            outer, size = 1, self.batch * outer * size
+        blocks = Blocks((outer, size, inner), (outer, 1, inner), trace.operand(picks), 1, depth=1)
+        return [*trace.primitives, primitives.Gather(x, self.output, blocks)]
+
+    def _first_rows(self, size: int) -> Array:
+        return size * np.arange(self.batch * self.outer).reshape(self.batch, self.outer, 1)
+
+
+def _as_slice(picks: Array) -> slice | None:
+    """Indices that rise in even steps are a slice."""
+    step, *other_steps = np.unique(np.diff(picks)).tolist() or [1]
+    return None if other_steps or step < 1 else slice(picks[0], int(picks[-1]) + 1, step)
 
 
 @register("GATHER_ND")
@@ -80,3 +92,10 @@ class GatherNd(Kernel):
         leading = x.shape[: indices.shape[-1]]
         positions = flat_positions(indices, leading).reshape(-1)
         return x.reshape(math.prod(leading), -1).take(positions, 0).reshape(self.output.shape)
+
+    def lower(self, x: Operand, indices: Operand) -> list[Primitive]:
+        depth, trace = indices.shape[-1], Trace()
+        leading = x.shape[:depth]
+        guard_range(trace, indices, np.array(leading), partial(flat_positions, shape=leading))
+        blocks = Blocks(x.shape, (1,) * depth + x.shape[depth:], indices, axis=0, depth=depth)
+        return [*trace.primitives, primitives.Gather(x, self.output, blocks)]

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from lucilite.kernels.errors import KernelError
+from lucilite.kernels.errors import KernelError, NotLowerableError
 from lucilite.kernels.operand import Operand
+from lucilite.kernels.primitives import Primitive
 from lucilite.kernels.recurrent.base import (
     Cell,
     Layer,
@@ -92,6 +93,11 @@ class Lstm(OneWayLstm):
 
     def execute(self, *arrays: Any) -> Any:
         return self.basic.execute(*arrays) if self.basic else super().execute(*arrays)
+
+    def lower(self, *inputs: Operand | None) -> list[Primitive]:
+        if self.basic:
+            raise NotLowerableError
+        return super().lower(*inputs)
 
 
 @register("UNIDIRECTIONAL_SEQUENCE_LSTM")

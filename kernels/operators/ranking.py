@@ -9,8 +9,9 @@ import numpy as np
 from lucilite.kernels.base import Kernel
 from lucilite.kernels.errors import KernelError
 from lucilite.kernels.operand import Operand, resolve_axis
+from lucilite.kernels.primitives import Blocks, Gather, Primitive, Ranking
 from lucilite.kernels.registry import register
-from lucilite.kernels.tracing import TracedKernel
+from lucilite.kernels.tracing import Trace, TracedKernel
 from lucilite.kernels.type_groups import BOOL, FLOAT32, INDICES, INT16, INT32, QUANTIZED
 from lucilite.models.element_type import Array, ElementType
 from lucilite.models.graph import Shape
@@ -77,3 +78,11 @@ class TopK(Kernel):
         starts = np.searchsorted(rows, np.arange(len(keys)))
         positions = ranked[starts[:, None] + np.arange(self.k)].reshape(self.output.shape)
         return [np.take_along_axis(x, positions, -1), positions.astype(self.outputs[1].type.dtype)]
+
+    def lower(self, x: Operand, k: Operand) -> list[Primitive]:
+        trace = Trace()
+        positions = trace.add(Ranking(x, Operand.temporary(np.int32, self.output.shape)))
+        trace.store(positions, self.outputs[1])
+        row_starts = np.arange(0, x.size, x.shape[-1], np.int32).reshape(*x.shape[:-1], 1)
+        blocks = Blocks((x.size,), (1,), trace.operand(positions + row_starts), axis=0, depth=1)
+        return [*trace.primitives, Gather(x, self.output, blocks)]

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from lucilite.kernels.activation import Activation
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.recurrent.activations import ACTIVATIONS
@@ -40,14 +38,14 @@ class RnnCell:
     bias: Array
     activation: Function
 
-    def drive(self, inputs: Sequence[Array]) -> Array:
+    def drive(self, inputs: Sequence[Array]) -> Any:
         products = (product(x) for product, x in zip(self.from_inputs, inputs, strict=True))
-        return np.asarray(sum(products, self.bias))
+        return sum(products, self.bias)
 
-    def step(self, drive: Array, states: Sequence[Array]) -> Array:
+    def step(self, drive: Array, states: Sequence[Array]) -> list[Array]:
         (hidden,) = states
-        hidden[...] = self.activation(drive + self.from_state(hidden))
-        return hidden
+        hidden = self.activation(drive + self.from_state(hidden))
+        return [hidden, hidden]
 
 
 @register("UNIDIRECTIONAL_SEQUENCE_RNN")

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from lucilite.kernels.base import Kernel
-from lucilite.kernels.errors import KernelError, NotLowerableError
-from lucilite.kernels.indices import read_integers, require_vector
+from lucilite.kernels.errors import KernelError
+from lucilite.kernels.indices import guard_range, read_integers, require_vector
 from lucilite.kernels.operand import Operand
-from lucilite.kernels.primitives import Copy, View
+from lucilite.kernels.primitives import Assign, Blocks, Copy, Gather, Primitive, Scatter, View
 from lucilite.kernels.rearranging import block
 from lucilite.kernels.registry import register
+from lucilite.kernels.tracing import Trace
 from lucilite.kernels.type_groups import MOVABLE
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
@@ -35,10 +36,13 @@ class Slice(Kernel):
     def execute(self, x: Array, begin: Array, size: Array) -> Array:
         return self._block(x.shape, begin.tolist())(x)
 
-    def lower(self, x: Operand, begin: Operand, size: Operand) -> list[Copy]:
-        if begin.value is None:
-            raise NotLowerableError
-        return [Copy.of_view(x, self._block(x.shape, begin.value.tolist()), self.output)]
+    def lower(self, x: Operand, begin: Operand, size: Operand) -> list[Primitive]:
+        if begin.value is not None:
+            return [Copy.of_view(x, self._block(x.shape, begin.value.tolist()), self.output)]
+        trace, places = Trace(), np.subtract(x.shape, self.sizes) + 1
+        guard_range(trace, begin, places, lambda starts: self._block(x.shape, starts.tolist()))
+        blocks = Blocks(x.shape, self.sizes, begin, axis=0, depth=x.rank)
+        return [*trace.primitives, Gather(x, self.output, blocks)]
 
     def _block(self, shape: Shape, begin: Sequence[int]) -> View:
         for full, start, size in zip(shape, begin, self.sizes, strict=True):
@@ -69,3 +73,7 @@ class DynamicUpdateSlice(Kernel):
         inside = np.clip(start, 0, self.last_start).tolist()
         block(inside, update.shape)(updated)[...] = update
         return updated
+
+    def lower(self, x: Operand, update: Operand, start: Operand) -> list[Primitive]:
+        blocks = Blocks(x.shape, update.shape, start, axis=0, depth=x.rank)
+        return [Assign(x, self.output), Scatter(update, self.output, blocks)]

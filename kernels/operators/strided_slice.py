@@ -9,8 +9,9 @@ from lucilite.kernels.base import Kernel
 from lucilite.kernels.errors import KernelError, NotLowerableError
 from lucilite.kernels.indices import read_integers, require_vector
 from lucilite.kernels.operand import Operand
-from lucilite.kernels.primitives import Copy
+from lucilite.kernels.primitives import Blocks, Copy, Gather, Primitive
 from lucilite.kernels.registry import register
+from lucilite.kernels.tracing import Trace
 from lucilite.kernels.type_groups import MOVABLE
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
@@ -53,10 +54,28 @@ class StridedSlice(Kernel):
     def execute(self, x: Array, begin: Array, end: Array, strides: Array) -> Array:
         return self._view(x, begin, end)
 
-    def lower(self, x: Operand, begin: Operand, end: Operand, strides: Operand) -> list[Copy]:
+    def lower(self, x: Operand, begin: Operand, end: Operand, strides: Operand) -> list[Primitive]:
         if (first := begin.value) is None or (last := end.value) is None:
-            raise NotLowerableError
+            return self._lower_picks(x, begin)
         return [Copy.of_view(x, lambda whole: self._view(whole, first, last), self.output)]
+
+    def _lower_picks(self, x: Operand, begin: Operand) -> list[Primitive]:
+        """Each axis is either whole, or shrunk to the one element that `begin` picks."""
+        options, depth, trace = self.options, len(self.strides), Trace()
+        if options.ellipsis_mask or options.new_axis_mask or set(self.strides) != {1}:
+            raise NotLowerableError
+        is_shrunk, is_first = (
+            np.array([bool(mask >> axis & 1) for axis in range(depth)])
+            for mask in (options.shrink_axis_mask, options.begin_mask)
+        )
+        sizes, blank = np.array(x.shape[:depth], np.int32), np.broadcast_to(False, x.shape)
+        picks = np.where(is_shrunk & ~is_first, trace.array(begin), 0)
+        trace.require(
+            (picks >= -sizes) & (picks < sizes), lambda at: self._view(blank, at, at), begin
+        )
+        starts = trace.operand(np.where(picks < 0, picks + sizes, picks))
+        block = (*np.where(is_shrunk, 1, sizes).tolist(), *x.shape[depth:])
+        return [*trace.primitives, Gather(x, self.output, Blocks(x.shape, block, starts, 0, depth))]
 
     def _bounds_decide_shape(self) -> bool:
         """False for the likes of `x[:, i]`, which loops take with another `i` each time."""

@@ -28,6 +28,7 @@ from lucilite.kernels.recurrent.weights import (
     values_of,
 )
 from lucilite.kernels.registry import register
+from lucilite.kernels.tracing import computed_once
 from lucilite.kernels.type_groups import FLOAT32, INT8, INT16, INT32
 from lucilite.models.element_type import Array
 
@@ -51,16 +52,19 @@ class SvdfCell:
     def units(self) -> int:
         return len(self.time_weights)
 
-    def drive(self, inputs: Sequence[Array]) -> Array:
-        return np.asarray(self.features(inputs[0]))
+    def drive(self, inputs: Sequence[Array]) -> Any:
+        return self.features(inputs[0])
 
-    def step(self, drive: Array, states: Sequence[Array]) -> Array:
-        memory = states[0].reshape(-1, *self.time_weights.shape)
-        memory[..., :-1] = memory[..., 1:]
-        memory[..., -1] = drive.reshape(memory.shape[:-1])
-        centred = np.subtract(memory, self.zero_point, dtype=self.time_weights.dtype)
-        sums = np.einsum("burm,urm->bu", centred, self.time_weights)
-        return np.asarray(self.finish(sums + self.bias))
+    def step(self, drive: Array, states: Sequence[Array]) -> list[Array]:
+        (state,), (units, rank, length) = states, self.time_weights.shape
+        is_newest = np.arange(length) == length - 1
+        # Moving the whole state by one leaves each filter's last place to be overwritten.
+        moved = np.concatenate([state[:, 1:], state[:, :1]], 1).reshape(len(state), -1, length)
+        memory = np.where(is_newest, drive.astype(state.dtype).reshape(len(state), -1, 1), moved)
+        centred = np.subtract(computed_once(memory), self.zero_point, dtype=self.time_weights.dtype)
+        products = centred * self.time_weights.reshape(-1, length)
+        sums = products.reshape(-1, units, rank * length).sum(-1, self.time_weights.dtype)
+        return [self.finish(sums + self.bias), memory.reshape(state.shape)]
 
 
 @register("SVDF")

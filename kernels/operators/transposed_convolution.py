@@ -64,20 +64,19 @@ class TransposedConvolution(WeightedKernel):
     def _cropped(self, padded: Array) -> Array:
         return padded[:, *(axis.inside for axis in self.axes)]
 
-    def lower_planar(self, x: Operand) -> list[Primitive]:
+    def contract(self, numbers: LoweredNumbers, x: Operand, output: Operand) -> list[Primitive]:
         """Ordinary convolutions, whose channels are phases of the stride, then interleaved."""
-        numbers = self.numbers.lowered()
         rows, columns = map(_Phases.along, self.axes)
-        batch, *_, channels = self.output.shape
+        batch, *_, channels = output.shape
         shape = batch, rows[0].extent, columns[0].extent, channels
-        is_cropped = shape != self.output.shape
-        whole = Operand("uncropped", self.output.type, shape) if is_cropped else self.output
+        is_cropped = shape != output.shape
+        whole = Operand("uncropped", output.type, shape) if is_cropped else output
         steps = [
             step
             for pair in itertools.product(rows, columns)
             for step in _lower_phases(x, whole, numbers, *pair)
         ]
-        return [*steps, Copy.of_view(whole, self._cropped, self.output)] if is_cropped else steps
+        return [*steps, Copy.of_view(whole, self._cropped, output)] if is_cropped else steps
 
 
 class ShapedTransposedConvolution(TransposedConvolution):
@@ -121,7 +120,7 @@ class TransposeConv(ShapedTransposedConvolution):
     def lower(
         self, shape: Operand, weights: Operand, x: Operand, bias: Operand | None = None
     ) -> list[Primitive]:
-        return self.lower_planar(x)
+        return self.numbers.lower(self.contract, x, has_borders=True)
 
 
 @register("CONV_3D_TRANSPOSE")
@@ -153,7 +152,7 @@ class MediaPipeTransposeConv(TransposedConvolution):
         return self.configure_window(shape, Layer(x, weights, bias, self.output), options)
 
     def lower(self, x: Operand, weights: Operand, bias: Operand) -> list[Primitive]:
-        return self.lower_planar(x)
+        return self.numbers.lower(self.contract, x, has_borders=True)
 
 
 def _options_from_struct(raw: bytes) -> ConvolutionOptions:

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from lucilite.kernels.base import Kernel
-from lucilite.kernels.errors import KernelError
+from lucilite.kernels.errors import KernelError, NotLowerableError
 from lucilite.kernels.operand import Operand
+from lucilite.kernels.primitives import Assign, Copy, Guard, Primitive
 from lucilite.kernels.registry import register
+from lucilite.kernels.resources import Pin, Resources
 from lucilite.kernels.type_groups import INT32, MOVABLE, RESOURCE
 from lucilite.models.element_type import Array, ElementType
 from lucilite.models.graph import Shape
@@ -63,6 +65,16 @@ class ReadVariable(Kernel):
             )
         return value.reshape(shape)
 
+    def lower(self, handle: Operand) -> list[Primitive]:
+        resources = self.context.resources
+        pin = _pin(resources, handle, self.output)
+
+        def fetch() -> None:
+            """The variable is missing, or of another form."""
+            resources.arrays[pin.value][...] = self.execute(handle.require_value())
+
+        return [Guard(pin.is_set, fetch), Copy.whole(pin.value, self.output)]
+
 
 @register("ASSIGN_VARIABLE")
 class AssignVariable(Kernel):
@@ -80,6 +92,10 @@ class AssignVariable(Kernel):
     def execute(self, handle: Array, value: Array) -> None:
         self.context.resources[_key(handle)] = value.copy()
 
+    def lower(self, handle: Operand, value: Operand) -> list[Primitive]:
+        pin = _pin(self.context.resources, handle, value)
+        return [Assign(value, pin.value), Assign(Operand.constant(np.array(True)), pin.is_set)]
+
 
 def _require_handle(handle: Operand) -> None:
     handle.require_type(_HANDLES, "handle")
@@ -87,6 +103,14 @@ def _require_handle(handle: Operand) -> None:
         raise KernelError(f"handle {handle} must have one element")
 
 
+def _pin(resources: Resources, handle: Operand, like: Operand) -> Pin:
+    if handle.value is None or not like.size:
+        raise NotLowerableError
+    return resources.pin(_key(handle.value), like.type, like.shape)
+
+
 def _key(handle: Array) -> Hashable:
     name = handle.item()
-    return "variable", (name.container, name.shared_name) if isinstance(name, VariableName) else name
+    return "variable", (name.container, name.shared_name) if isinstance(
+        name, VariableName
+    ) else name

@@ -1,5 +1,6 @@
 """Primitives that move elements, and compute nothing."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
@@ -82,9 +83,24 @@ class Copy:
         return (self.source,)
 
     @property
+    def size(self) -> int:
+        """How many elements it writes."""
+        return math.prod(axis.target_size for axis in self.axes)
+
+    @property
+    def is_one_run(self) -> bool:
+        """Whether it moves neighbouring elements, which stay so."""
+        strides = dense_strides(tuple(axis.size for axis in self.axes))
+        return all(
+            axis.target_size == axis.size
+            and (axis.size == 1 or axis.source_stride == axis.target_stride == stride)
+            for axis, stride in zip(self.axes, strides, strict=True)
+        )
+
+    @property
     def is_identity(self) -> bool:
         """Whether the target's bytes are simply the source's."""
-        moved = int(np.prod([axis.size for axis in self.axes]))
+        moved = math.prod(axis.size for axis in self.axes)
         in_step = all(
             axis.source_stride == axis.target_stride for axis in self.axes if axis.size > 1
         )

@@ -8,8 +8,11 @@ import numpy as np
 
 from lucilite.kernels.base import Kernel
 from lucilite.kernels.deadline import check_time
-from lucilite.kernels.errors import KernelError
+from lucilite.kernels.errors import KernelError, NotLowerableError
+from lucilite.kernels.loops import counted
 from lucilite.kernels.operand import Operand
+from lucilite.kernels.primitives import Assign, Blocks, Gather, Primitive, Scatter
+from lucilite.kernels.tracing import Trace, computed_once
 from lucilite.models.element_type import Array, ElementType
 from lucilite.models.graph import Shape
 
@@ -21,11 +24,11 @@ class Cell(Protocol):
     def units(self) -> int:
         """The size of a step's output."""
 
-    def drive(self, inputs: Sequence[Array]) -> Array:
+    def drive(self, inputs: Sequence[Array]) -> Any:
         """The part of every step that needs no state, for all the steps at once."""
 
-    def step(self, drive: Array, states: Sequence[Array]) -> Array:
-        """Give one step's output, and update the states, each [batch, size], in place."""
+    def step(self, drive: Array, states: Sequence[Array]) -> Sequence[Array]:
+        """One step's output, and then the next states. Each is [batch, size]."""
 
 
 @dataclass(frozen=True)
@@ -95,8 +98,45 @@ class RecurrentKernel(Kernel):
         for _ in range(layer.passes):
             for drive, step_output in zip(drives, self._in_order(output, layer), strict=True):
                 check_time()
-                step_output[...] = layer.cell.step(drive, states)
+                results = layer.cell.step(drive, states)
+                for place, result in zip((step_output, *states), results, strict=True):
+                    place[...] = result
         return output
+
+    def lower(self, *inputs: Operand | None) -> list[Primitive]:
+        if not self.has_constant_weights or any(layer.passes > 1 for layer in self.layers):
+            raise NotLowerableError
+        trace = Trace()
+        results = [self._trace(layer, trace) for layer in self.layers]
+        results = [np.concatenate(results, -1)] if self.merges_outputs else results
+        for result, output in zip(results, self.outputs, strict=True):
+            trace.store(result, output)
+        return trace.primitives
+
+    def _trace(self, layer: Layer, trace: Trace) -> Any:
+        dtype = layer.inputs[0].type.dtype
+        drive = layer.cell.drive(list(map(trace.array, layer.inputs)))
+        if self.input_rank == 2:
+            return _trace_step(layer, trace, drive, dtype)
+        axis, time, body = 0 if self.is_time_major else 1, Operand.temporary(np.int32, ()), Trace()
+        length, batch = drive.shape[axis], drive.shape[1 - axis]
+        now = body.operand(length - 1 - body.array(time)) if layer.is_backward else time
+
+        def moment(sequence: Operand) -> Blocks:
+            block = (*sequence.shape[:axis], 1, *sequence.shape[axis + 1 :])
+            return Blocks(sequence.shape, block, now, axis, depth=1)
+
+        drives, outputs = (
+            trace.operand(drive),
+            Operand.temporary(dtype, (*drive.shape[:2], layer.cell.units)),
+        )
+        one_drive = Operand.temporary(drive.dtype, (batch, drive.shape[2]))
+        output = _trace_step(
+            layer, body, body.add(Gather(drives, one_drive, moment(drives))), dtype
+        )
+        body.add(Scatter(body.operand(output), outputs, moment(outputs)))
+        trace.primitives += counted(time, length, body.primitives)
+        return trace.array(outputs)
 
     def _in_order(self, sequence: Array, layer: Layer) -> Array:
         """A view whose first axis is time, as the layer goes through it."""
@@ -104,6 +144,19 @@ class RecurrentKernel(Kernel):
             return sequence[None]
         steps = sequence if self.is_time_major else sequence.swapaxes(0, 1)
         return steps[::-1] if layer.is_backward else steps
+
+
+def _trace_step(layer: Layer, trace: Trace, drive: Array, output_type: np.dtype[Any]) -> Any:
+    """The step's output. All that it gives is in memory before any state is overwritten."""
+    output, *states = layer.cell.step(
+        drive, [trace.array(state).reshape(len(drive), -1) for state in layer.states]
+    )
+    stored = [new.astype(state.type.dtype) for new, state in zip(states, layer.states, strict=True)]
+    # In reverse, as an LSTM's first state is made from its second.
+    operands = list(map(trace.operand, stored[::-1]))[::-1]
+    output = computed_once(stored[0] if output is states[0] else output.astype(output_type))
+    trace.primitives += map(Assign, operands, layer.states)
+    return output
 
 
 def require(

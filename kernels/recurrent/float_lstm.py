@@ -33,24 +33,23 @@ class FloatLstm:
         self.project = tensors.projection and real_product([tensors.projection], asymmetric)
         self.projection_bias = values_of(tensors.projection_bias) if tensors.projection_bias else 0
 
-    def drive(self, inputs: Sequence[Array]) -> Array:
+    def drive(self, inputs: Sequence[Array]) -> Any:
         sums: Any = 0 if self.norms else self.biases.reshape(-1)
         for product, x in zip(self.from_inputs, inputs, strict=True):
             sums = sums + product(x)
-        return np.asarray(sums)
+        return sums
 
-    def step(self, drive: Array, states: Sequence[Array]) -> Array:
+    def step(self, drive: Array, states: Sequence[Array]) -> list[Array]:
         hidden, cell = states
         sums = (drive + self.from_state(hidden)).reshape(-1, *self.biases.shape)
         forget = logistic(self._gate(FORGET, sums, cell))
         admit = 1 - forget if self.is_coupled else logistic(self._gate(INPUT, sums, cell))
         candidate = self.activation(self._gate(CELL, sums, cell))
-        cell[...] = _clipped(forget * cell + admit * candidate, self.options.cell_clip)
+        cell = _clipped(forget * cell + admit * candidate, self.options.cell_clip)
         output = logistic(self._gate(OUTPUT, sums, cell)) * self.activation(cell)
         if self.project:
             output = _clipped(self.projection_bias + self.project(output), self.options.proj_clip)
-        hidden[...] = output
-        return hidden
+        return [output, output, cell]
 
     def _gate(self, gate: int, all_sums: Array, cell: Array) -> Any:
         sums = all_sums[:, gate]

@@ -85,10 +85,10 @@ class IntegerLstm:
             tensors, tensors.projection, unprojected, limits(options.proj_clip, output.scale, INT8)
         )
 
-    def drive(self, inputs: Sequence[Array]) -> Array:
-        return np.asarray(clamp_to_int16(self.from_input(inputs[0])))
+    def drive(self, inputs: Sequence[Array]) -> Any:
+        return clamp_to_int16(self.from_input(inputs[0]))
 
-    def step(self, drive: Array, states: Sequence[Array]) -> Array:
+    def step(self, drive: Array, states: Sequence[Array]) -> list[Array]:
         hidden, cell = states
         sums = clamp_to_int16(drive + self.from_state(hidden)).reshape(self.gates_shape)
         forget = self.logistic(self._gate(FORGET, sums, cell))
@@ -96,14 +96,16 @@ class IntegerLstm:
             WORD16.one - forget if self.is_coupled else self.logistic(self._gate(INPUT, sums, cell))
         )
         candidate = self.tanh(self._gate(CELL, sums, cell))
-        update_cell(cell, forget, wide_product(admit, candidate), self.cell_bits, self.cell_limits)
+        cell = next_cell(
+            cell, forget, wide_product(admit, candidate), self.cell_bits, self.cell_limits
+        )
         gated = wide_product(self.logistic(self._gate(OUTPUT, sums, cell)), self.cell_tanh(cell))
         output = self.to_unprojected(gated)
         if self.project:
-            hidden[...] = self.project(output)
+            hidden = self.project(output)
         else:
-            hidden[...] = clamp(output + self.zero_point, *INT8.limits)
-        return hidden
+            hidden = clamp(output + self.zero_point, *INT8.limits)
+        return [hidden, hidden, cell]
 
     def _gate(self, gate: int, all_sums: Array, cell: Array) -> Any:
         sums = all_sums[:, gate]
@@ -112,12 +114,12 @@ class IntegerLstm:
         return self.norms[gate](sums) if self.norms else sums
 
 
-def update_cell(
+def next_cell(
     cell: Array, forget: Array, admitted: Array, integer_bits: int, bounds: tuple[int, int]
-) -> None:
+) -> Any:
     """`forget` is Q0.15, and `admitted` Q0.30."""
     kept = shift_right_rounding(wide_product(forget, cell), 15)
-    cell[...] = clamp(kept + shift_right_rounding(admitted, 15 + integer_bits), *bounds)
+    return clamp(kept + shift_right_rounding(admitted, 15 + integer_bits), *bounds).astype(np.int16)
 
 
 def cell_integer_bits(state: Operand) -> int:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -42,18 +43,18 @@ class MicroLstm:
         self.cell_limits = limits(options.cell_clip, cell.scale, INT16)
         self.zero_point, self.output_limits = hidden.zero_point, hidden.type.limits
 
-    def drive(self, inputs: Sequence[Array]) -> Array:
-        return np.asarray(self.from_input(inputs[0]))
+    def drive(self, inputs: Sequence[Array]) -> Any:
+        return self.from_input(inputs[0])
 
-    def step(self, drive: Array, states: Sequence[Array]) -> Array:
+    def step(self, drive: Array, states: Sequence[Array]) -> list[Array]:
         hidden, cell = states
         admit, forget, candidate, emit = np.split(drive + self.from_state(hidden), 4, 1)
         kept = self.keep(wide_product(self.logistic(forget), cell))
         admitted = self.admit(wide_product(self.logistic(admit), self.tanh(candidate)))
-        cell[...] = clamp(kept + clamp_to_int16(admitted), *self.cell_limits)
+        cell = clamp(kept + clamp_to_int16(admitted), *self.cell_limits).astype(np.int16)
         output = self.emit(wide_product(self.logistic(emit), self.cell_tanh(cell)))
-        hidden[...] = clamp(output + self.zero_point, *self.output_limits)
-        return hidden
+        hidden = clamp(output + self.zero_point, *self.output_limits)
+        return [hidden, hidden, cell]
 
 
 def _gate_sums(x: Operand, weights: Sequence[Operand], bias: Array | int) -> Function:

@@ -22,7 +22,7 @@ from lucilite.kernels.recurrent.activations import (
     clamp_to_int16,
     wide_product,
 )
-from lucilite.kernels.recurrent.integer_lstm import limits, scaled_product, update_cell
+from lucilite.kernels.recurrent.integer_lstm import limits, next_cell, scaled_product
 from lucilite.kernels.recurrent.lstm_tensors import FORGET, OUTPUT, LstmOptions, LstmTensors
 from lucilite.kernels.recurrent.weights import (
     Function,
@@ -75,21 +75,21 @@ class NarrowLstm:
         self.to_output, self.zero_point = ShortMultiplier.of(factor), state.zero_point
         self.output_limits = limits(options.proj_clip, output.scale, INT8)
 
-    def drive(self, inputs: Sequence[Array]) -> Array:
-        return np.asarray(self.from_input(inputs[0]))
+    def drive(self, inputs: Sequence[Array]) -> Any:
+        return self.from_input(inputs[0])
 
-    def step(self, drive: Array, states: Sequence[Array]) -> Array:
+    def step(self, drive: Array, states: Sequence[Array]) -> list[Array]:
         hidden, cell = states
         sums = drive.reshape(-1, *self.norms.shape).copy()
         sums[:, :OUTPUT] += self.from_state(hidden).reshape(len(sums), 2, -1)
         forget, candidate, emit = self._normalized(clamp_to_int16(sums)).swapaxes(0, 1)
         forget = _logistic()(forget)
         admitted = wide_product(WORD16.one - forget, _tanh(GATE_SCALE)(candidate))
-        update_cell(cell, forget, admitted, 0, self.cell_limits)
+        cell = next_cell(cell, forget, admitted, 0, self.cell_limits)
         gated = wide_product(_logistic()(emit), _tanh(ACTIVATION_SCALE)(cell))
         projected = self.project(shift_right_rounding(gated, 15)) + self.projection_bias
-        hidden[...] = clamp(self.to_output(projected) + self.zero_point, *self.output_limits)
-        return hidden
+        hidden = clamp(self.to_output(projected) + self.zero_point, *self.output_limits)
+        return [hidden, hidden, cell]
 
     def _normalized(self, sums: Array) -> Any:
         x = sums.astype(np.float32)

@@ -1,12 +1,16 @@
 """Products with weights. The gates' matrices are stacked, so that one product serves them all."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from lucilite.kernels.errors import NotLowerableError
 from lucilite.kernels.hybrid import quantize_rows
 from lucilite.kernels.operand import Operand
+from lucilite.kernels.products import weighted_rows
+from lucilite.kernels.tracing import Traced
 from lucilite.kernels.type_groups import BYTES, FLOAT32, UINT8
 from lucilite.models.element_type import Array
 
@@ -48,20 +52,32 @@ def real_product(weights: Sequence[Operand], asymmetric: bool) -> Function:
             quantize_rows(as_rows(x), asymmetric).times(steps, scales).reshape(*x.shape[:-1], -1)
         )
     parts = [
-        values_of(each).__mul__ if each.rank == 1 else real_product([each], asymmetric)
+        partial(np.multiply, values_of(each))
+        if each.rank == 1
+        else real_product([each], asymmetric)
         for each in weights
     ]
     return lambda x: np.concatenate([part(x) for part in parts], -1)
 
 
 def integer_product(matrix: Array, x: Operand) -> Function:
-    """Rows of `x`, less their zero point, times a matrix [units, depth]: exact int64 sums."""
+    """Rows of `x`, less their zero point, times a matrix [units, depth]: exact integer sums."""
     largest_sum = int(np.abs(matrix, dtype=np.int32).sum(1).max()) << 8 * x.type.dtype.itemsize
     # Whole numbers sum exactly in a float type that is wide enough, and there BLAS is fast.
     columns = matrix.T.astype(np.float32 if largest_sum <= 2**24 else np.float64)
     zero_point = x.zero_point
 
     def product(values: Array) -> Any:
+        if isinstance(values, Traced):
+            if largest_sum >= 2**31:
+                raise NotLowerableError
+            is_stored = values.dtype == x.type.dtype
+            source = values.trace.operand(
+                values if is_stored else (values - zero_point).astype(np.int16)
+            )
+            return values.trace.add(
+                weighted_rows(source, matrix.astype(np.int16), zero_point * is_stored)
+            )
         sums = np.subtract(as_rows(values), zero_point, dtype=columns.dtype) @ columns
         return sums.astype(np.int64).reshape(*values.shape[:-1], -1)
 

@@ -1,0 +1,72 @@
+"""Move blocks whose places are known only at run time. An item is one run of bytes."""
+
+import math
+from dataclasses import dataclass
+
+from lucilite.kernels.cpu.ir import INDEX, Type, Value
+from lucilite.kernels.cpu.routine import Arguments, Routine, Task, unravel
+from lucilite.kernels.cpu.target import Target
+from lucilite.kernels.primitives import Gather, Scatter, dense_strides
+from lucilite.models.graph import Shape
+
+
+@dataclass(frozen=True)
+class BlocksRoutine(Routine):
+    """The last axis of both shapes counts the bytes of an element."""
+
+    within: Shape
+    block: Shape
+    axis: int
+    depth: int
+    rows: int
+    start_type: str
+    scatters: bool
+
+    @property
+    def run_axis(self) -> int:
+        """From this axis on, a block is one run."""
+        partial = [axis for axis, size in enumerate(self.block) if size < self.within[axis]]
+        return max([self.axis, *partial])
+
+    @property
+    def run_bytes(self) -> int:
+        return math.prod(self.block[self.run_axis :])
+
+    @property
+    def grid(self) -> Shape:
+        return *self.block[: self.axis], self.rows, *self.block[self.axis : self.run_axis]
+
+    def emit(self, arguments: Arguments) -> None:
+        f, (whole, parts, starts) = arguments.function, arguments.pointers(3)
+        strides = dense_strides(self.within)
+        with f.loop(arguments.first, arguments.last) as item:
+            position = unravel(item, self.grid)
+            row = position.pop(self.axis)
+            inside = whole + sum(at * stride for at, stride in zip(position, strides, strict=False))
+            for axis in range(self.axis, self.axis + self.depth):
+                inside += self._start(starts, row, axis) * strides[axis]
+            outside = parts + item * self.run_bytes
+            self._move(*((outside, inside) if self.scatters else (inside, outside)))
+
+    def _start(self, starts: Value, row: Value, axis: int) -> Value:
+        stored = Type.of(self.start_type)
+        address = starts + (row * self.depth + (axis - self.axis)) * (stored.bits // 8)
+        start = address.load(stored).cast("sext", INDEX)
+        return start.at_least(0).at_most(self.within[axis] - self.block[axis])
+
+    def _move(self, source: Value, target: Value) -> None:
+        size = min(1 << self.run_bytes.bit_length() - 1, 4 * self.target.vector_bytes)
+        with source.function.tiles(self.run_bytes, size) as at:
+            (target + at).store((source + at).load(Type("i8", size)))
+
+
+def blocks_task(primitive: Gather | Scatter, target: Target) -> Task:
+    blocks, scatters = primitive.blocks, isinstance(primitive, Scatter)
+    width = primitive.source.type.dtype.itemsize
+    shapes = (*blocks.within, width), (*blocks.block, width)
+    places = blocks.axis, blocks.depth, blocks.rows, blocks.starts.type.dtype.name
+    routine = BlocksRoutine(target, *shapes, *places, scatters)
+    ends = [primitive.source, primitive.target]
+    pointers = [*(ends[::-1] if scatters else ends), blocks.starts]
+    items = math.prod(routine.grid)
+    return Task(routine, pointers, items, items * (2 + routine.run_bytes / 32))

@@ -1,0 +1,35 @@
+"""Loops and guards, as jumps among a program's tasks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lucilite.kernels.cpu.dispatch import ALLOWANCE
+from lucilite.kernels.cpu.routine import Task
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.primitives import Guard
+
+_CYCLES_TO_START = 20  # Of each task.
+_NEVER = Operand.constant(np.array(False))
+
+
+@dataclass(frozen=True, eq=False)
+class Jump:
+    unless: Operand
+    distance: int
+    cycles: int = 0
+    guard: Guard | None = None
+
+
+def looped(
+    test: Sequence[Task | Jump], condition: Operand, body: Sequence[Task | Jump]
+) -> list[Task | Jump]:
+    one_pass = [*test, Jump(condition, len(body) + 2), *body]
+    cycles = sum(_CYCLES_TO_START + each.cycles * isinstance(each, Task) for each in one_pass)
+    return [*one_pass, Jump(_NEVER, -len(one_pass), int(min(cycles, ALLOWANCE)))]
+
+
+def guarded(guard: Guard) -> Jump:
+    """It costs the whole allowance, and so always returns to Python."""
+    return Jump(guard.condition, 1, ALLOWANCE, guard)

@@ -1,0 +1,74 @@
+"""Building blocks for operators that lower to a Loop."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from lucilite.kernels.formula import Formula
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.primitives import (
+    Assign,
+    Copy,
+    Elementwise,
+    Loop,
+    Primitive,
+    Scatter,
+    flattened,
+)
+
+
+def counted(counter: Operand, passes: int, body: Sequence[Primitive]) -> list[Primitive]:
+    """Run the body with an int32 scalar that counts from 0."""
+    goes_on, following = Operand.temporary(bool, ()), Operand.temporary(np.int32, ())
+    test = Elementwise(goes_on, Formula.trace(lambda count: count < passes, counter))
+    advance = Elementwise(following, Formula.trace(lambda count: count + 1, counter))
+    loop = Loop([test], goes_on, [*body, advance, Assign(following, counter)])
+    return [Assign(Operand.constant(np.array(0, np.int32)), counter), loop]
+
+
+def at_most_once(condition: Operand, body: Sequence[Primitive]) -> list[Primitive]:
+    pending = Operand.temporary(bool, ())
+    finish = Assign(Operand.constant(np.array(False)), pending)
+    return [Assign(condition, pending), Loop([], pending, [*body, finish])]
+
+
+def carrying(
+    body: Sequence[Primitive], results: Sequence[Operand], carried: Sequence[Operand]
+) -> list[Primitive]:
+    """The body, and then all its results as the values that the next pass starts from."""
+    steps, assignments = list(body), []
+    for result, variable in zip(results, carried, strict=True):
+        if result is variable:
+            continue
+        if result in carried:  # It may be overwritten first.
+            steps.append(Copy.whole(result, saved := replace(result)))
+            result = saved
+        assignments.append(Assign(result, variable))
+    steps += assignments
+    for assignment in assignments:
+        steps = _updating_in_place(steps, assignment)
+    return steps
+
+
+def _updating_in_place(steps: list[Primitive], last: Assign) -> list[Primitive]:
+    """A carried array that is copied, changed in one block and copied back just has it changed."""
+    plain = (x for x in steps if isinstance(x, Copy | Assign))
+    origins = {x.target: x for x in plain if isinstance(x, Assign) or x.is_identity}
+    chain: list[Copy | Assign] = [last]
+    while chain[-1].source is not last.target and chain[-1].source in origins.keys() - {
+        x.target for x in chain
+    }:
+        chain.append(origins[chain[-1].source])
+    copy = chain[-1].target
+    scatters = [x for x in steps if isinstance(x, Scatter) and x.target is copy]
+    if chain[-1].source is not last.target or len(scatters) != 1:
+        return steps
+    readers = Counter(
+        operand for x in flattened(steps) if x is not scatters[0] for operand in x.reads
+    )
+    if any(readers[link.source] > 1 or link.source is scatters[0].source for link in chain):
+        return steps
+    in_place = replace(scatters[0], target=last.target)
+    return [in_place if x is scatters[0] else x for x in steps if x not in chain]

@@ -1,0 +1,89 @@
+"""Primitives that use or give positions which are known only at run time."""
+
+import math
+from dataclasses import dataclass
+
+from lucilite.kernels.errors import NotLowerableError
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.primitives.geometry import check
+from lucilite.kernels.type_groups import INT32
+from lucilite.models.graph import Shape
+
+
+@dataclass(frozen=True, eq=False)
+class Blocks:
+    """Blocks of one shape within a tensor. Any that would stick out is moved inside.
+
+    Each row of `starts` places one block along `axis` and the axes after it. Side by side, the
+    blocks are [*block[:axis], rows, *block[axis:]].
+    """
+
+    within: Shape
+    block: Shape
+    starts: Operand  # Integers, read as [rows, depth].
+    axis: int
+    depth: int
+
+    @property
+    def rows(self) -> int:
+        return self.starts.size // self.depth
+
+    def check_fit(self, whole: Operand, parts: Operand) -> None:
+        if not (whole.type.is_fixed_width and whole.size and parts.size and self.depth):
+            raise NotLowerableError
+        sizes = zip(self.block, self.within, strict=True)
+        check(all(0 < size <= full for size, full in sizes), self)
+        check(0 <= self.axis <= len(self.within) - self.depth, self)
+        check(whole.size == math.prod(self.within) and self.starts.size % self.depth == 0, self)
+        check(parts.size == self.rows * math.prod(self.block), self)
+        check(whole.type.dtype == parts.type.dtype and self.starts.type.dtype.kind == "i", self)
+
+
+@dataclass(frozen=True, eq=False)
+class Gather:
+    """The target is blocks of the source."""
+
+    source: Operand
+    target: Operand
+    blocks: Blocks
+
+    def __post_init__(self) -> None:
+        self.blocks.check_fit(self.source, self.target)
+
+    @property
+    def reads(self) -> tuple[Operand, ...]:
+        return (self.source, self.blocks.starts)
+
+
+@dataclass(frozen=True, eq=False)
+class Scatter:
+    """The source overwrites one block of the target, which keeps the rest."""
+
+    source: Operand
+    target: Operand
+    blocks: Blocks
+
+    def __post_init__(self) -> None:
+        self.blocks.check_fit(self.target, self.source)
+        check(self.blocks.rows == 1, self)
+
+    @property
+    def reads(self) -> tuple[Operand, ...]:
+        return (self.source, self.blocks.starts, self.target)
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """The positions of each row's largest values, in order. NaN is least; ties go by position."""
+
+    source: Operand
+    target: Operand
+
+    def __post_init__(self) -> None:
+        source, target = self.source, self.target
+        check(source.shape[:-1] == target.shape[:-1] and target.type is INT32, self)
+        check(min(source.rank, target.rank) > 0 and 0 < target.size <= source.size, self)
+
+    @property
+    def reads(self) -> tuple[Operand, ...]:
+        return (self.source,)

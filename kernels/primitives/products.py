@@ -1,0 +1,61 @@
+"""Matrix products that a Contraction cannot express."""
+
+import math
+from dataclasses import dataclass
+
+from lucilite.kernels.formula import Formula
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.primitives.geometry import check, formula_fits
+from lucilite.kernels.type_groups import INT8
+from lucilite.models.element_type import Array
+
+
+@dataclass(frozen=True, eq=False)
+class MatrixProduct:
+    """[..., rows, depth] times [..., depth, columns], both of one float type and of any value.
+
+    A side has a matrix for each of the target's, or just one. The formula finishes each sum.
+    """
+
+    left: Operand
+    right: Operand
+    target: Operand
+    formula: Formula
+
+    def __post_init__(self) -> None:
+        left, right, target = self.left, self.right, self.target
+        check(min(left.rank, right.rank, target.rank) >= 2 and left.type is right.type, self)
+        check(left.shape[-1] == right.shape[-2] > 0 and left.type.dtype.kind == "f", self)
+        check(target.shape[-2:] == (left.shape[-2], right.shape[-1]), self)
+        check(all(math.prod(x.shape[:-2]) in (1, self.batch) for x in (left, right)), self)
+        check(formula_fits(self.formula, target), self)
+
+    @property
+    def batch(self) -> int:
+        return math.prod(self.target.shape[:-2])
+
+    @property
+    def reads(self) -> tuple[Operand, ...]:
+        return (self.left, self.right, *self.formula.operands)
+
+
+@dataclass(frozen=True, eq=False)
+class BlockProduct:
+    """Rows of int8 times 4-bit weights, with a scale for each block of a row. Sums are float32."""
+
+    source: Operand
+    target: Operand
+    formula: Formula
+    weights: Array  # [channels, depth], from -8 to 7.
+    scales: Array  # [channels, blocks]
+
+    def __post_init__(self) -> None:
+        (channels, depth), target = self.weights.shape, self.target
+        check(self.source.type is INT8 and target.shape[-1:] == (channels,), self)
+        check(self.source.size * channels == target.size * depth > 0, self)
+        check(len(self.scales) == channels and depth % self.scales.shape[1] == 0, self)
+        check(formula_fits(self.formula, target), self)
+
+    @property
+    def reads(self) -> tuple[Operand, ...]:
+        return (self.source, *self.formula.operands)

@@ -1,0 +1,75 @@
+"""What kernels keep between calls: variables, tables, counters."""
+
+from collections.abc import Hashable, Iterator, MutableMapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lucilite.kernels.errors import NotLowerableError
+from lucilite.kernels.memory import aligned_zeros
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.type_groups import BOOL
+from lucilite.models.element_type import Array, ElementType
+from lucilite.models.graph import Shape
+
+
+class Pin(NamedTuple):
+    """Where primitives find a resource, and whether it is there now."""
+
+    value: Operand
+    is_set: Operand
+
+
+class Resources(MutableMapping[Hashable, Any]):
+    """Values by key. One that fits the pin of its key is kept there, and is given as a copy."""
+
+    def __init__(self) -> None:
+        self.arrays: dict[Operand, Array] = {}  # Of the pins' operands.
+        self._pins: dict[Hashable, Pin] = {}
+        self._loose: dict[Hashable, Any] = {}
+
+    def pin(self, key: Hashable, element_type: ElementType, shape: Shape) -> Pin:
+        """A key keeps its first pin, as programs hold that address."""
+        if key not in self._pins and element_type.is_fixed_width:
+            self._pins[key] = Pin(self._allocate(element_type, shape), self._allocate(BOOL, ()))
+            if key in self._loose:
+                self[key] = self._loose.pop(key)
+        pin = self._pins.get(key)
+        if pin is None or (pin.value.type, pin.value.shape) != (element_type, shape):
+            raise NotLowerableError
+        return pin
+
+    def __getitem__(self, key: Hashable) -> Any:
+        if self._is_in_pin(key):
+            return self.arrays[self._pins[key].value].copy()
+        return self._loose[key]
+
+    def __setitem__(self, key: Hashable, value: Any) -> None:
+        self._loose[key] = value
+        if pin := self._pins.get(key):
+            memory, given = self.arrays[pin.value], np.asarray(value)
+            fits = (given.dtype, given.shape) == (memory.dtype, memory.shape)
+            self.arrays[pin.is_set][...] = fits
+            if fits:
+                memory[...] = self._loose.pop(key)
+
+    def __delitem__(self, key: Hashable) -> None:
+        if self._is_in_pin(key):
+            self.arrays[self._pins[key].is_set][...] = False
+            self._loose.pop(key, None)
+        else:
+            del self._loose[key]
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return iter(dict.fromkeys([*self._loose, *filter(self._is_in_pin, self._pins)]))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def _is_in_pin(self, key: Hashable) -> bool:
+        return key in self._pins and bool(self.arrays[self._pins[key].is_set])
+
+    def _allocate(self, element_type: ElementType, shape: Shape) -> Operand:
+        operand = Operand("resource", element_type, shape, is_variable=True)
+        self.arrays[operand] = aligned_zeros(operand.nbytes).view(element_type.dtype).reshape(shape)
+        return operand
