@@ -1,0 +1,18 @@
+import pytest
+
+pytest.importorskip("llvmlite")
+
+from lucilite.kernels.cpu.target import available_targets, choose_target
+
+_USUAL = choose_target().name
+_TARGETS = [
+    pytest.param(name, marks=() if name == _USUAL else pytest.mark.slow)
+    for name in available_targets()
+    if name in (_USUAL, "portable", "baseline", "avx2")
+]
+
+
+@pytest.fixture(params=_TARGETS)
+def each_target(request, monkeypatch):
+    """An instruction set of each vector width."""
+    monkeypatch.setenv("LUCILITE_TARGET", request.param)

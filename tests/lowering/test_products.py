@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+
+from lucilite import ModelBuilder
+from lucilite.models import ElementType
+from lucilite.models.graph import BlockQuantization, Tensor
+from tests.lowering.checks import check, check_calls, floats, integers, kinds_of
+
+pytestmark = pytest.mark.usefixtures("each_target")
+
+SAME, VALID = ({"padding": each, "stride_h": 2, "stride_w": 1} for each in ("SAME", "VALID"))
+
+# The operator, its input, its weights and their axis of channels, and its options.
+DYNAMIC_RANGE = {
+    "rows": ("FULLY_CONNECTED", (3, 21), (19, 21), 0, {}),
+    "asymmetric rows": (
+        "FULLY_CONNECTED",
+        (2, 3, 14),
+        (5, 21),
+        0,
+        {"asymmetric_quantize_inputs": True},
+    ),
+    "padded": ("CONV_2D", (2, 5, 6, 3), (7, 3, 3, 3), 0, SAME),
+    "unpadded": ("CONV_2D", (1, 5, 6, 3), (7, 3, 3, 3), 0, VALID),
+    "groups": ("CONV_2D", (2, 5, 6, 4), (6, 2, 2, 2), 0, VALID),
+    "depthwise": ("DEPTHWISE_CONV_2D", (2, 5, 6, 3), (1, 3, 3, 6), 3, SAME),
+    "matrices": ("BATCH_MATMUL", (2, 9, 3), (9, 5), 1, {"adj_x": True}),
+}
+
+
+@pytest.mark.parametrize("kind", DYNAMIC_RANGE)
+def test_dynamic_range_has_the_references_bits(rng, kind):
+    name, shape, weights_shape, axis, options = DYNAMIC_RANGE[kind]
+    builder, scales = ModelBuilder(), rng.uniform(0.01, 0.02, weights_shape[axis])
+    weights = builder.constant(integers(rng, "int8", *weights_shape), None, (scales, 0, axis))
+    bias = [] if name == "BATCH_MATMUL" else [floats(rng, len(scales))]
+    model = builder.build(builder.op(name, builder.input(shape), weights, *bias, **options))
+    x = floats(rng, *shape)
+    check_calls(model, [x], [np.abs(x)], [0 * x], tolerance=0)
+
+
+@pytest.mark.parametrize(("rows", "channels", "block"), [(1, 150, 32), (3, 5, 8)])
+def test_four_bit_weights_in_blocks(rng, rows, channels, block):
+    builder, shape = ModelBuilder(), (channels, 3 * block)
+    scales = builder.constant(rng.uniform(0.01, 0.1, (channels, 3)).astype(np.float16))
+    blocks, values = (
+        BlockQuantization(scales.index, None, block),
+        integers(rng, "int8", *shape) >> 4,
+    )
+    weights = builder.add_tensor(
+        Tensor("", ElementType.INT4, shape, values, block_quantization=blocks)
+    )
+    x = floats(rng, rows, shape[1])
+    y = builder.op("FULLY_CONNECTED", builder.input(x.shape), weights, floats(rng, channels))
+    model = builder.build(y)
+    assert "BlockProduct" in kinds_of(model)
+    check_calls(model, [x], [np.abs(x)])
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "options"),
+    [
+        ((2, 11, 5), (2, 5, 83), {}),
+        ((3, 1, 4, 9), (2, 20, 4), {"adj_x": True, "adj_y": True}),
+        ((1, 7), (3, 7, 2), {}),
+    ],
+)
+def test_matrices_that_arrive_at_run_time(rng, left, right, options):
+    def multiply(builder, a, b):
+        return builder.op("RELU", builder.op("BATCH_MATMUL", a, b, **options))
+
+    check(multiply, floats(rng, *left), floats(rng, *right))
+
+
+@pytest.mark.parametrize("depth", [9, 700])
+def test_int8_weights_that_arrive_at_run_time(rng, depth):
+    builder = ModelBuilder()
+    x, weights = (
+        builder.input([3, depth], "int8", (0.1, 5)),
+        builder.input([21, depth], "int8", (0.1, 0)),
+    )
+    y = builder.op("FULLY_CONNECTED", x, weights, quantization=(depth**0.5, -3))
+    inputs = integers(rng, "int8", 3, depth), integers(rng, "int8", 21, depth)
+    (result,) = check_calls(builder.build(y), inputs)
+    assert len(np.unique(result)) > 20
