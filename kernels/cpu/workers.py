@@ -91,6 +91,14 @@ def _stop_all() -> None:
         team.stop()
 
 
+def _at_exit() -> None:
+    """Whatever still calls, such as a daemon thread, must not start the workers again."""
+    with _lock:
+        _stop_all()
+        for team in list(_teams.values()):
+            team.are_running = True
+
+
 def _before_fork() -> None:
     """Forking with live threads is unsafe, so stop ours. The next call starts them again."""
     _lock.acquire()
@@ -103,7 +111,7 @@ def _after_fork_in_child() -> None:
     _lock.release()
 
 
-atexit.register(_stop_all)
+atexit.register(_at_exit)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=_before_fork, after_in_parent=_lock.release, after_in_child=_after_fork_in_child

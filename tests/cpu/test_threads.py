@@ -19,8 +19,12 @@ from tests.support.matching import assert_matches
 
 # Each script starts with a team of workers that has just been busy.
 PREAMBLE = """
-import os, pickle, sys, threading
+import atexit, os, pickle, sys, threading
 from lucilite import Interpreter
+
+@atexit.register
+def after_lucilites_own_handler():
+    assert result() == expected and count_workers() == 0
 
 model, inputs = pickle.load(sys.stdin.buffer)
 interpreter = Interpreter(model, backend="cpu", num_threads=3)
