@@ -6,7 +6,7 @@ from lucilite.interpreter.api import Interpreter
 from lucilite.interpreter.inputs.base import InputFile, InputOptions, Report
 from lucilite.interpreter.inputs.feed import read_feed
 from lucilite.interpreter.outputs.result import OutputOptions, Result, ResultMaker
-from lucilite.interpreter.ports import EntryPoint
+from lucilite.interpreter.ports import FREE, EntryPoint
 
 
 class Job:
@@ -28,6 +28,13 @@ class Job:
     def check_model(self) -> None:
         """Refuse a model that no input could run, before any input gets the blame."""
         self.interpreter._runtime.check(self.entry.subgraph)
+
+    def prepare(self) -> None:
+        """Where no shape depends on the inputs, plan now: a failure is then told only once."""
+        ports = self.entry.inputs
+        if all(port.shape and FREE not in port.shape for port in ports):
+            shapes = [port.shape for port in ports]
+            self.interpreter._runtime.output_shapes(self.entry.subgraph, shapes)
 
     def run(self, files: Sequence[InputFile], report: Report) -> Result:
         """Every sample starts from a blank state. The windows of one sound share theirs."""

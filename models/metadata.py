@@ -72,7 +72,7 @@ def read_metadata(model: Model) -> Metadata:
 def parse_labels(content: bytes) -> Labels:
     """Labels by class, from a file with one on each line, or with "3 cat" on each."""
     text = content.decode(json.detect_encoding(content), "replace")
-    lines = [line.strip() for line in re.split("\r\n|\r|\n", text.rstrip())]
+    lines = [" ".join(line.split()) for line in re.split("\r\n|\r|\n", text.rstrip())]
     numbered = [_NUMBERED_LABEL.fullmatch(line) for line in lines if line]
     by_number = {int(match[1]): match[2] for match in numbered if match}
     # Labels such as "10 cents" begin with numbers too, but those do not start at 0 or 1.

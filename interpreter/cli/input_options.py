@@ -48,6 +48,13 @@ def add_input_arguments(parser: argparse.ArgumentParser) -> None:
         help="what whole numbers are, where a quantized input could take them as either",
     )
     parser.add_argument(
+        "--columns",
+        type=lambda text: tuple(name.strip() for name in text.split(",")),
+        default=(),
+        metavar="A,B,C",
+        help="take these columns of a table, or keys of JSON records, in this order",
+    )
+    parser.add_argument(
         "--decimal", choices=(".", ","), metavar="MARK", help="a table's decimal mark: . or ,"
     )
 
@@ -58,6 +65,7 @@ def input_options(arguments: argparse.Namespace) -> InputOptions:
         sample_rate=arguments.rate,
         integers=arguments.integers,
         decimal_mark=arguments.decimal,
+        columns=arguments.columns,
         fill=arguments.fill,
         seed=arguments.seed,
     )

@@ -53,6 +53,7 @@ def _run(
 ) -> Tally:
     with ExitStack() as stack:
         listing = stack.enter_context(Listing(given, destination.is_ours, note_guess))
+        job.prepare()
         destination.prepare(listing.paths())
         pool = stack.enter_context(closing(_pool(Worker(job, destination.encode), arguments)))
         journal = None

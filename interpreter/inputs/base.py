@@ -22,6 +22,7 @@ class InputOptions:
     sample_rate: int | None = None
     integers: Literal["stored", "real"] | None = None
     decimal_mark: Literal[".", ","] | None = None
+    columns: tuple[str, ...] = ()  # A table's headings or a record's keys, in the model's order.
     fill: Literal["random", "zeros"] | None = None  # For the inputs that no file gives.
     seed: int = 0
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from lucilite.interpreter.errors import UsageError
-from lucilite.interpreter.inputs import json_values
 from lucilite.interpreter.inputs.arrays import read_raw
 from lucilite.interpreter.inputs.base import (
     InputFile,
@@ -18,6 +17,7 @@ from lucilite.interpreter.inputs.base import (
     suffix_of,
 )
 from lucilite.interpreter.inputs.casting import fit_type, from_real
+from lucilite.interpreter.inputs.json_values import as_array
 from lucilite.interpreter.inputs.layouts import layout_of
 from lucilite.interpreter.inputs.normalization import input_normalization, normalize
 from lucilite.interpreter.inputs.shaping import fit_shape
@@ -133,10 +133,8 @@ def _values(source: Source, port: Port, options: InputOptions, report: Report) -
     if suffix in RAW_SUFFIXES:
         return read_raw(content, port)
     if suffix in TABLE_SUFFIXES:
-        return read_table(content, options.decimal_mark, report)
-    if json_values.has_records(source.value):
-        report("took the values of each record in the order of the first one's keys")
-    return json_values.as_array(source.value)
+        return read_table(content, options, report)
+    return as_array(source.value, options.columns, report)
 
 
 def _filled(

@@ -1,12 +1,15 @@
 """Read JSON and JSON Lines: nested lists, records of numbers, or an object of named inputs."""
 
+import io
 import json
+from collections.abc import Sequence
+from textwrap import shorten
 from typing import Any
 
 import numpy as np
 
 from lucilite.interpreter.errors import UsageError
-from lucilite.interpreter.inputs.base import as_text
+from lucilite.interpreter.inputs.base import Report, as_text
 from lucilite.models.element_type import Array
 
 
@@ -19,29 +22,29 @@ def read_json(content: bytes) -> Any:
         except json.JSONDecodeError as error:
             if error.msg != "Extra data":
                 raise
-            lines = filter(str.strip, text.split("\n"))
+            lines = filter(str.strip, io.StringIO(text, newline=None))
             return [json.loads(line, object_pairs_hook=_object) for line in lines]
     except (ValueError, RecursionError) as error:
         raise UsageError(f"it is not valid JSON: {error}") from None
 
 
-def as_array(value: Any) -> Array:
-    """Nested lists as an array. A record stands for the list of its values."""
+def as_array(value: Any, keys: Sequence[str], report: Report) -> Array:
+    """Nested lists as an array. A record stands for its values: those of `keys`, or else all."""
+    first = value
+    while isinstance(first, list) and first:
+        first = first[0]
+    if isinstance(first, dict) and not keys:
+        keys = list(first)
+        report(f"took each record's values in the order {shorten(', '.join(keys), 60)}")
     try:
-        array = np.array(_without_records(value, {}, 0))
-    except (ValueError, RecursionError) as error:
-        if isinstance(error, UsageError):
-            raise
+        array = np.array(_without_records(value, keys) if keys else value)
+    except KeyError as error:
+        raise UsageError(f"a record lacks the key {error}") from None
+    except (ValueError, RecursionError):
         raise UsageError("its lists are not all of one length and depth") from None
     if array.dtype.hasobject:
-        raise UsageError("it has a null, or a whole number of more than 64 bits")
+        raise UsageError("it has a null, an object among its numbers, or a number beyond 64 bits")
     return array
-
-
-def has_records(value: Any) -> bool:
-    while isinstance(value, list) and value:
-        value = value[0]
-    return isinstance(value, dict)
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -50,12 +53,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return dict(pairs)
 
 
-def _without_records(value: Any, keys_at_depth: dict[int, list[str]], depth: int) -> Any:
+def _without_records(value: Any, keys: Sequence[str]) -> Any:
     if isinstance(value, dict):
-        keys = keys_at_depth.setdefault(depth, list(value))
-        if value.keys() != set(keys):
-            raise UsageError(f"one record has the keys {keys}, and another {list(value)}")
-        value = [value[key] for key in keys]
-    if isinstance(value, list):
-        return [_without_records(item, keys_at_depth, depth + 1) for item in value]
-    return value
+        return [value[key] for key in keys]
+    return [_without_records(item, keys) for item in value] if isinstance(value, list) else value

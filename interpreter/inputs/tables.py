@@ -3,10 +3,13 @@
 import csv
 import io
 import re
+from collections.abc import Sequence
+from itertools import product
+from textwrap import shorten
 from typing import NamedTuple
 
 from lucilite.interpreter.errors import UsageError
-from lucilite.interpreter.inputs.base import Report, as_text
+from lucilite.interpreter.inputs.base import InputOptions, Report, as_text
 from lucilite.interpreter.inputs.numerals import is_number, parse_numbers
 from lucilite.models.element_type import Array
 
@@ -19,20 +22,43 @@ class _Row(NamedTuple):
     line: int
     cells: list[str]
 
+    def cell(self, column: int) -> str:
+        return self.cells[column] if column < len(self.cells) else ""
 
-def read_table(content: bytes, decimal_mark: str | None, report: Report) -> Array:
+
+def read_table(content: bytes, options: InputOptions, report: Report) -> Array:
     """The numbers, in rows and columns, without any title, header or empty row."""
-    rows = _rows(as_text(content), decimal_mark)
+    rows = _rows(as_text(content), options.decimal_mark)
+    if options.columns:
+        body, columns = _below_headings(rows, options.columns)
+    else:
+        body, columns = _find_numbers(rows, report)
+    texts = [row.cell(column) for row in body for column in columns]
+    try:
+        return parse_numbers(texts, options.decimal_mark).reshape(len(body), len(columns))
+    except UsageError:
+        _refuse_first_bad_cell(body, columns)
+        raise
+
+
+def _below_headings(rows: list[_Row], headings: Sequence[str]) -> tuple[list[_Row], list[int]]:
+    for position, row in enumerate(rows):
+        if all(row.cells.count(heading) == 1 for heading in headings):
+            return rows[position + 1 :], [row.cells.index(heading) for heading in headings]
+    raise UsageError(f"it has no header that names each of {list(headings)} once")
+
+
+def _find_numbers(rows: list[_Row], report: Report) -> tuple[list[_Row], list[int]]:
     start = _first_data_row(rows)
     header, body = rows[start - 1].cells if start else [], rows[start:]
+    columns = sorted({column for row in body for column, cell in enumerate(row.cells) if cell})
     if start:
-        report(f"took the text before line {body[0].line} for a title or header")
-    columns = _filled_columns(body)
-    if _has_row_names(header, columns):
+        headings = shorten(", ".join(filter(None, header)), 60)
+        report(f"took the data from line {body[0].line} on, in the order of its header: {headings}")
+    if len(columns) > 1 and columns[1:] == [column for column, cell in enumerate(header) if cell]:
         report("took the first column, which has no heading, for row numbers")
         columns = columns[1:]
-    texts = [_number_at(row, column) for row in body for column in columns]
-    return parse_numbers(texts, decimal_mark).reshape(len(body), len(columns))
+    return body, columns
 
 
 def _rows(text: str, decimal_mark: str | None) -> list[_Row]:
@@ -56,10 +82,10 @@ def _split(lines: list[str], separator: str) -> list[_Row]:
 
 
 def _fitness(rows: list[_Row]) -> tuple[int, int]:
-    """How many rows are all numbers, or else begin with one."""
+    """How many rows are all numbers; failing that, how many have one."""
     samples = [[cell for cell in row.cells[:20] if cell] for row in rows]
     whole = sum(all(map(is_number, cells)) for cells in samples if cells)
-    return whole, 0 if whole else sum(is_number(cells[0]) for cells in samples if cells)
+    return whole, 0 if whole else sum(any(map(is_number, cells)) for cells in samples)
 
 
 def _first_data_row(rows: list[_Row]) -> int:
@@ -83,18 +109,10 @@ def _is_numbered_header(rows: list[_Row]) -> bool:
     return bool(others) and (has_row_numbers or all("." in cells[-1] for cells in others))
 
 
-def _filled_columns(body: list[_Row]) -> list[int]:
-    return sorted({column for row in body for column, cell in enumerate(row.cells) if cell})
-
-
-def _has_row_names(header: list[str], columns: list[int]) -> bool:
-    headed = [column for column, heading in enumerate(header) if heading]
-    return len(columns) > 1 and headed == columns[1:]
-
-
-def _number_at(row: _Row, column: int) -> str:
-    cell = row.cells[column] if column < len(row.cells) else ""
-    if not is_number(cell):
-        problem = f"has {cell[:40]!r}, which is not a number" if cell else "is empty"
-        raise UsageError(f"line {row.line}, column {column + 1} {problem}")
-    return cell
+def _refuse_first_bad_cell(body: list[_Row], columns: list[int]) -> None:
+    for row, column in product(body, columns):
+        if not is_number(cell := row.cell(column)):
+            problem = f"has {cell[:40]!r}, which is not a number" if cell else "is empty"
+            is_text_column = not any(is_number(other.cell(column)) for other in body)
+            advice = "; --columns picks columns by their headings" * is_text_column
+            raise UsageError(f"line {row.line}, column {column + 1} {problem}{advice}") from None

@@ -28,7 +28,7 @@ class OutputOptions:
     selected: tuple[str, ...] = ()  # Names or positions. With none, every output.
     labels: Labels | None = None
     top: int = 5
-    threshold: float = 0.5
+    threshold: float = 0.4
     dequantize: bool = False
     normalization: Normalization | None = None  # Of an output that is a picture.
 

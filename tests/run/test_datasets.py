@@ -96,6 +96,14 @@ def test_a_bad_file_is_reported_and_the_rest_go_on(run, pictures):
     assert len(classes("y.csv")) == 3
 
 
+def test_a_model_that_cannot_run_is_refused_once(run, pictures):
+    builder = ModelBuilder()
+    model = builder.build(builder.op("DEPTH_TO_SPACE", builder.input([1, 4, 4, 3]), block_size=2))
+    finished = run(model, pictures)
+    finished.refused("DEPTH_TO_SPACE")
+    assert finished.err.count("error") == 1
+
+
 def resource_sum():
     builder, start = ModelBuilder(), ModelBuilder()
     handle = start.op("VAR_HANDLE", dtype="resource", shared_name="sum")

@@ -44,12 +44,26 @@ def test_the_top_five_take_labels_from_the_option_before_the_model(run):
     run(model, path, "--labels", save_text("few.txt", "a\nb")).refused("2 labels fit none")
 
 
-@pytest.mark.parametrize(("first", "label"), [([], "c4"), (["background", "c"], "c4")])
-def test_labels_may_differ_by_a_background_class(run, first, label):
+@pytest.mark.parametrize("first", [[], ["background", "c"]])
+def test_labels_may_differ_by_a_background_class(run, first):
     labels = save_text("labels.txt", "\n".join([*first, *(f"c{n}" for n in range(29))]))
     finished = run(echo([1, 30]), save_array("x.npy", np.eye(30)[5]), "--labels", labels)
-    assert table(finished)[1][::2] == ["5", label]
+    assert table(finished)[1][::2] == ["5", "c4"]
     assert "labels for 30 classes" in finished.err
+
+
+def test_a_model_that_gives_classes_and_not_scores(run):
+    labels, scores = save_text("labels.txt", "a\nb\nc"), np.eye(3)[[[2, 2], [2, 1]]]
+    for shape, x, best in (
+        ([1, 3], scores[1, 1], "1 1.0000 b"),
+        ([1, 2, 2, 3], scores, "2 0.7500 c"),
+    ):
+        builder = ModelBuilder()
+        classes = builder.op(
+            "ARG_MAX", builder.input(shape), -1, dtype="int32", output_type="INT32"
+        )
+        finished = run(builder.build(classes), save_array("x.npy", x), "--labels", labels)
+        assert table(finished)[1] == best.split()
 
 
 def test_a_detectors_boxes(run):

@@ -31,7 +31,7 @@ def test_speech(run_real):
 
 def test_cats_and_a_dog(run_real):
     found = [line.split()[1] for line in run_real("ssd_mobilenet_v1_uint8", "cats_and_dogs.jpg")]
-    assert found[1:] == ["cat", "cat", "cat", "dog"]
+    assert found[1:5] == ["cat", "cat", "cat", "dog"]
 
 
 @pytest.mark.slow

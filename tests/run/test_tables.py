@@ -56,3 +56,13 @@ def test_the_decimal_mark_can_be_given(run, mark, value):
 def test_large_whole_numbers_stay_exact(run):
     path = save_text("x.csv", f"id\n{2**60 + 1}\n")
     assert run(echo([1], "int64"), path, "--json").values().tolist() == [2**60 + 1]
+
+
+def test_columns_are_picked_by_name(run):
+    table = save_text("x.csv", "Sample 1\nname;b;a\nfirst;2,5;1\nsecond;4;3\n")
+    records = save_text("x.json", '[{"b": 2.5, "a": 1, "id": "x"}, {"a": 3, "b": 4}]')
+    for path in table, records:
+        finished = run(echo([-1, 2]), path, "--columns", "a,b", "--json")
+        assert finished.values().tolist() == [[1, 2.5], [3, 4]]
+        run(echo([-1, 2]), path, "--columns", "a,c").refused("'c'")
+    run(echo([-1, 2]), table).refused("--columns")

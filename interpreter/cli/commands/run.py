@@ -59,9 +59,19 @@ def _add_output_options(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--dequantize", action="store_true", help="write real values, not integers")
     group.add_argument("--labels", metavar="FILE", help="class names, one on each line")
-    group.add_argument("--top", type=positive, default=5, metavar="N", help="classes; default: 5")
     group.add_argument(
-        "--threshold", type=float, default=0.5, metavar="SCORE", help="for boxes; default: 0.5"
+        "--top",
+        type=positive,
+        default=OutputOptions.top,
+        metavar="N",
+        help="how many classes to list; default: %(default)s",
+    )
+    group.add_argument(
+        "--threshold",
+        type=float,
+        default=OutputOptions.threshold,
+        metavar="SCORE",
+        help="the lowest that a box may have; default: %(default)s",
     )
     group.add_argument(
         "--output-range",

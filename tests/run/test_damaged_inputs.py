@@ -1,0 +1,51 @@
+"""Whatever happens to a file, it gives a result or a message."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from lucilite import Interpreter, UsageError
+from lucilite.interpreter.inputs.base import InputFile, InputOptions
+from lucilite.interpreter.job import Job
+from lucilite.interpreter.outputs.result import OutputOptions
+from lucilite.interpreter.ports import EntryPoint
+from tests.run.samples import echo, save_array, save_picture, save_text, save_wav
+
+PIXELS = np.arange(48, dtype=np.uint8).reshape(4, 4, 3)
+WRITERS = {
+    **dict.fromkeys(("png", "jpg", "bmp", "webp", "gif", "tif"), lambda x: save_picture(x, PIXELS)),
+    "wav": lambda path: save_wav(path, np.linspace(-1, 0.5, 20), extensible=True),
+    "npy": lambda path: save_array(path, np.arange(4.0)),
+    "npz": lambda path: np.savez_compressed(path, x=np.arange(4)),
+    "csv": lambda path: save_text(path, ',a,b\n0,"1,000",2.5\n1,-3e1,4\n'),
+    "json": lambda path: save_text(path, '{"x": [{"a": 1, "b": "2"}, {"a": -3e1, "b": true}]}'),
+}
+PUNCTUATION = np.frombuffer(b'\0\xff\x7f\n\r ,;."[]{}#-e019', np.uint8)
+ROUNDS = 50
+
+
+def mutate(content, rng):
+    data = np.frombuffer(content, np.uint8).copy()
+    places = rng.integers(len(data), size=rng.integers(1, 4))
+    data[places] = rng.choice(PUNCTUATION if rng.random() < 0.7 else 256, len(places))
+    return data[: rng.integers(len(data)) if rng.random() < 0.2 else None].tobytes()
+
+
+@pytest.mark.parametrize("suffix", WRITERS)
+@pytest.mark.parametrize("element", [("float32",), ("int8", (0.5, 0))], ids=["float", "int8"])
+def test_damage_raises_only_our_error(tmp_path, rng, suffix, element):
+    path = str(tmp_path / f"x.{suffix}")
+    WRITERS[suffix](path)
+    is_picture = WRITERS[suffix] is WRITERS["png"]
+    model = echo([1, 4, 4, 3] if is_picture else [1, 4], *element)
+    interpreter, options = Interpreter(model, backend="reference"), InputOptions(integers="real")
+    job = Job(interpreter, EntryPoint.of(model), options, OutputOptions())
+    content, refused = Path(path).read_bytes(), 0
+    job.run([InputFile(path, content)], print)
+    for _ in range(ROUNDS):
+        try:
+            job.run([InputFile(path, mutate(content, rng))], lambda guess: None)
+        except UsageError:
+            refused += 1
+    assert refused
