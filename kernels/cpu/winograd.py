@@ -146,7 +146,7 @@ class WinogradRoutine(Routine):
             offsets = (bias + channel * 4).load(tile.sum_type)
             read = products + (patch * tile.vectors + vector) * tile.target.vector_bytes
             site = self.epilogue.at(
-                self.target, outputs, (image * height + top) * width + left, channel
+                tile.target, outputs, (image * height + top) * width + left, channel
             )
             site.compute_shared([Result(offsets, lanes, (0, 0))])
             for y, row in enumerate(self._half_transformed(read)):

@@ -1,13 +1,17 @@
 """Winograd's method works in patches of 4x4 pixels, so sizes that do not fill them matter."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from lucilite.kernels.cpu import backend
+from lucilite.kernels.cpu.contraction import contraction_task
 from lucilite.kernels.cpu.winograd import winograd_task
 from lucilite.kernels.primitives import Contraction
 from tests.cpu.networks import Network, routines_of
-from tests.support.layers import FLOAT
+from tests.support.cases import Constant, Fed, Output, one_operator
+from tests.support.layers import FLOAT, INT8, UINT8
 from tests.support.matching import assert_matches
 
 
@@ -27,10 +31,13 @@ def always_winograd(monkeypatch):
         ((1, 7, 54, 23), 40, "SAME"),
         ((2, 3, 6, 16), 8, "VALID"),
         ((2, 11, 13, 33), 70, "VALID"),
+        ((1, 5, 9, 3), 9, "SAME"),
+        ((1, 22, 21, 97), 83, "SAME"),  # So many weights that patches go in groups.
     ],
 )
-def test_sizes(rng, shape, channels, padding):
-    net = Network(rng, FLOAT)
+@pytest.mark.parametrize("numbers", [FLOAT, INT8, UINT8], ids=str)
+def test_sizes(rng, numbers, shape, channels, padding):
+    net = Network(rng, numbers)
     x = net.input(*shape)
     case = net.case(net.convolve(x, channels, padding=padding, fused_activation_function="RELU"))
     assert routines_of(case) == ["winograd"]
@@ -56,3 +63,29 @@ def test_is_chosen_for_large_layers_and_keeps_an_infinity_nearby(rng):
     (actual,) = case.run("cpu")
     actual[0, 12:16, 20:24] = expected[0, 12:16, 20:24]
     assert_matches(actual, expected)
+
+
+@pytest.mark.parametrize(("channels", "routine"), [(115, "winograd"), (116, "contraction")])
+def test_integers_are_exact_up_to_the_largest_sums_that_it_takes(
+    monkeypatch, rng, channels, routine
+):
+    def eagerly(primitive, target):
+        return replace(winograd_task(primitive, target), cycles=0)
+
+    monkeypatch.setitem(backend._WAYS, Contraction, [contraction_task, eagerly])
+    weights = rng.choice(np.int8([-127, 127]), (18, 3, 3, 1)).repeat(channels, 3)
+    weights[0], weights[1] = 127, -127
+    x = rng.choice(np.int8([-128, 127]), (1, 16, 16, 1)).repeat(channels, 3)
+    x[:, :6, :6] = 127
+    case = one_operator(
+        "CONV_2D",
+        Fed(x, (1, -128)),
+        Constant(weights, (1, 0)),
+        Constant(np.zeros(18, np.int32), (1, 0)),
+        outputs=Output(np.int8, (2**18 + 999, 0)),
+        padding="SAME",
+        stride_h=1,
+        stride_w=1,
+    )
+    assert routines_of(case) == [routine]
+    case.check()
