@@ -22,8 +22,9 @@ def explain_missing(names: Collection[str]) -> str:
         "Flex operators are TensorFlow's own (SELECT_TF_OPS) and need its runtime; convert the "
         "model again with TFLITE_BUILTINS alone. "
     )
+    listed = ", ".join(name if name.isprintable() else repr(name) for name in missing)
     return (
-        f"lucilite has no kernel for {', '.join(missing)}. {advice if flex else ''}"
+        f"lucilite has no kernel for {listed}. {advice if flex else ''}"
         "To supply one in Python, subclass lucilite.Kernel and decorate it with "
         f"@lucilite.register({missing[0]!r})."
     )

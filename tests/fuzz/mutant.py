@@ -2,12 +2,16 @@
 
 import random
 import warnings
-from contextlib import ExitStack
+from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from dataclasses import dataclass, replace
+from io import StringIO
+from tempfile import NamedTemporaryFile
 
 import numpy as np
 
 from lucilite import Interpreter, Limits, load_model, serialize_model
+from lucilite.interpreter import cli
+from lucilite.kernels.deadline import time_limit
 from lucilite.models.metadata import read_metadata
 from tests.fuzz.byte_mutations import BYTE_MUTATIONS
 from tests.fuzz.graph_mutations import GRAPH_MUTATIONS, Draft, fitted
@@ -15,6 +19,7 @@ from tests.fuzz.guard_pages import SIDES, guard_pages
 from tests.fuzz.originals import any_original
 
 LIMITS = Limits(memory=2**24, timeout=0.5)
+_COMMANDS = ["run --random", "run --random --json", "inspect"]
 
 
 @dataclass
@@ -24,6 +29,7 @@ class Mutant:
     values: dict[int, np.ndarray]  # To feed, by tensor.
     settings: dict
     guarded_side: str
+    commands: list[str]
 
     @classmethod
     def make(cls, seed, number, cpu_share):
@@ -44,7 +50,8 @@ class Mutant:
             "arithmetic": rng.choice(("litert", "litert", "micro")),
             "num_threads": rng.choice((1, 1, 2)),
         }
-        return cls(history, bytes(content), values, settings, rng.choice(SIDES))
+        side, commands = rng.choice(SIDES), _COMMANDS if rng.random() < 0.05 else []
+        return cls(history, bytes(content), values, settings, side, commands)
 
     def __str__(self):
         return f"{', '.join(self.history)}; on {self.settings['backend']}"
@@ -54,6 +61,9 @@ class Mutant:
         with ExitStack() as stack:
             stack.enter_context(warnings.catch_warnings(action="ignore", category=UserWarning))
             stack.enter_context(guard_pages(self.guarded_side))
+            yield "in a command"
+            for command in self.commands:
+                self._run_command(*command.split())
             yield "loading"
             model = load_model(self.content, LIMITS)
             read_metadata(model)
@@ -70,6 +80,15 @@ class Mutant:
             interpreter.invoke()
             for index in graph.outputs:
                 interpreter.get_tensor(index)
+
+    def _run_command(self, *words):
+        """A refusal gives an exit status here; any other exception comes through."""
+        options = {"backend": self.settings["backend"], "max-memory": LIMITS.memory}
+        with NamedTemporaryFile() as file, redirect_stdout(StringIO()), redirect_stderr(StringIO()):
+            file.write(self.content)
+            file.flush()
+            with time_limit(LIMITS.timeout):
+                cli.main([*words, file.name, *(f"--{k}={v}" for k, v in options.items())])
 
     def _value(self, index, tensor):
         with np.errstate(all="ignore"):

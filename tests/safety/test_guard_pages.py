@@ -1,0 +1,131 @@
+"""Generated code stays inside its arrays. Run as a module, this file is the child that tries it."""
+
+import ctypes
+import os
+import random
+import signal
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from lucilite import Interpreter, ModelBuilder
+from lucilite.interpreter.conformance.catalog import catalog
+from lucilite.kernels.backend import READ_SLACK
+from tests.support.matching import assert_matches
+
+pytest.importorskip("llvmlite")
+pytest.importorskip("resource", reason="guard pages need mprotect")
+
+from lucilite.kernels.cpu.program import CpuProgram
+from lucilite.kernels.cpu.target import available_targets, choose_target
+from tests.fuzz.guard_pages import SIDES, guard_pages
+from tests.fuzz.networks import LAYERS, Network, random_network
+
+ROOT = Path(__file__).parents[2]
+
+
+def child(*words, target=""):
+    command = [sys.executable, "-X", "faulthandler", "-m", __name__, *map(str, words)]
+    environment = os.environ | {"LUCILITE_TARGET": target}
+    return subprocess.run(command, capture_output=True, text=True, cwd=ROOT, env=environment)
+
+
+def assert_stays_inside(*words, target=""):
+    result = child(*words, target=target)
+    assert result.returncode == 0, result.stdout[-300:] + result.stderr
+    return result.stdout
+
+
+def test_layers_stay_inside_their_arrays():
+    assert "winograd" in assert_stays_inside("networks", 0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("target", available_targets())
+def test_networks_stay_inside_their_arrays_on_every_target(target):
+    assert_stays_inside("networks", 20 if target == choose_target().name else 4, target=target)
+
+
+@pytest.mark.slow
+def test_every_operator_stays_inside_its_arrays():
+    assert_stays_inside("operators", 2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("side", "action", "offset", "outcome"),
+    [
+        ("end", "read", 16 + READ_SLACK - 1, 0),
+        ("end", "read", 16 + READ_SLACK, "fault"),
+        ("start", "read", -1, "fault"),
+        ("end", "write", 16, 1),
+    ],
+)
+def test_the_guards_catch_a_stray_access(side, action, offset, outcome):
+    status = child("stray", side, action, offset).returncode
+    assert ("fault" if -status in (signal.SIGSEGV, signal.SIGBUS) else status) == outcome
+
+
+def _check(name, model, inputs, threads):
+    """The same results as without guards, where the slack holds other bytes."""
+    print(name, flush=True)
+    plain = Interpreter(model, backend="cpu", num_threads=threads)
+    expected = plain.run(*inputs)
+    for side in SIDES:
+        with guard_pages(side):
+            guarded = Interpreter(model, backend="cpu", num_threads=threads)
+        for actual, wanted in zip(guarded.run(*inputs), expected, strict=True):
+            assert_matches(actual, wanted, tolerance=0)
+
+
+def _networks(count):
+    rng = random.Random(choose_target().name + count)
+    for dtype in ("float32", "int8"):
+        network = Network(rng, dtype, (1, 37, 43, 3))
+        for channels in (33, 35):
+            network.convolution(taps=3, stride=1, channels=channels)
+        for layer in dict.fromkeys(LAYERS) if count == "0" else [Network.depthwise]:
+            layer(network)
+        _check(dtype, *network.finish(), threads=2)
+    for number in range(int(count)):
+        _check(number, *random_network(rng), threads=1 + number % 2)
+
+
+def _operators(count):
+    rng = random.Random(choose_target().name)
+    for recipes in catalog().values():
+        for recipe in rng.choices([x for x in recipes if not x.must_be_refused], k=int(count)):
+            case, _ = replace(recipe, number=rng.randrange(1000)).make()
+            _check(recipe.name, case.model, case.inputs, threads=1)
+
+
+def _stray(side, action, offset):
+    """Run a program that touches one byte at an offset from its 16 bytes of output."""
+
+    def bind(program, arrays, scratch):
+        address = arrays[program.tasks[0].pointers[0]].ctypes.data + int(offset)
+        return lambda: (
+            ctypes.memset(address, 0, 1) if action == "write" else ctypes.string_at(address, 1)
+        )
+
+    CpuProgram.bind, builder = bind, ModelBuilder()
+    with guard_pages(side):
+        model = builder.build(builder.op("RELU", builder.input([4])))
+        Interpreter(model, backend="cpu").run(np.ones(4, np.float32))
+
+
+def _listing_routines(initialize):
+    def listing(program, *arguments):
+        initialize(program, *arguments)
+        print(*{type(task.routine).__module__ for task in program.tasks})
+
+    return listing
+
+
+if __name__ == "__main__":
+    CpuProgram.__init__ = _listing_routines(CpuProgram.__init__)
+    {"networks": _networks, "operators": _operators, "stray": _stray}[sys.argv[1]](*sys.argv[2:])

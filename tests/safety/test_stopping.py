@@ -1,0 +1,79 @@
+"""A model that would run for ever can be stopped. Each runs in a child, in case it cannot."""
+
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from lucilite import save_model
+from tests.safety.samples import endless, long_pool, nested
+
+PATIENCE = 300
+
+TIMED_CALLS = """
+import sys, numpy, lucilite
+limits = lucilite.Limits(timeout=0.1)
+for path in sys.argv[2:]:
+    interpreter = lucilite.Interpreter(path, backend=sys.argv[1], limits=limits)
+    x = numpy.zeros(interpreter.get_input_details()[0]["shape"], "float32")
+    invoke = lambda: (interpreter.allocate_tensors(), interpreter.invoke())
+    for call in lambda: interpreter.run(x), invoke:
+        try:
+            call()
+        except lucilite.LimitError as error:
+            print(error)
+"""
+
+INTERRUPTED_CALL = """
+import signal, sys, numpy, lucilite
+signal.signal(signal.SIGINT, signal.default_int_handler)
+interpreter = lucilite.Interpreter(sys.argv[2], backend=sys.argv[1])
+interpreter.allocate_tensors()
+try:
+    print("running", flush=True)
+    interpreter.invoke()
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+
+
+def saved(folder, *models):
+    paths = [folder / f"{number}.tflite" for number in range(len(models))]
+    for model, path in zip(models, paths, strict=True):
+        save_model(model, path)
+    return paths
+
+
+def python(*words):
+    return subprocess.run(
+        [sys.executable, *words], capture_output=True, text=True, timeout=PATIENCE
+    )
+
+
+def test_a_timeout_stops_every_call_of_a_loop_or_a_tree_of_calls(tmp_path, backend):
+    paths = saved(tmp_path, endless(), endless(lambda builder, x: x), nested(32, calls=2))
+    result = python("-c", TIMED_CALLS, backend, *paths)
+    assert result.stdout.count("still running at the timeout of 0.1 s") == 6, result.stderr
+
+
+@pytest.mark.parametrize("model", [endless(), long_pool()], ids=["loop", "one long operator"])
+def test_the_timeout_option_ends_the_command(tmp_path, backend, model):
+    options = "--random", "--backend", backend, "--timeout", "0.5"
+    result = python("-m", "lucilite", "run", *saved(tmp_path, model), *options)
+    assert result.returncode == 2
+    assert result.stderr.endswith("still running at the timeout of 0.5 s\n")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_ctrl_c_stops_an_endless_loop(tmp_path, backend):
+    command = [sys.executable, "-c", INTERRUPTED_CALL, backend, *saved(tmp_path, endless())]
+    child = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+    try:
+        assert child.stdout.readline() == "running\n"
+        time.sleep(0.3)
+        child.send_signal(signal.SIGINT)
+        assert child.communicate(timeout=PATIENCE)[0] == "interrupted\n"
+    finally:
+        child.kill()
