@@ -86,6 +86,8 @@ class Kernel:
 
     @property
     def output(self) -> Operand:
+        if not self.outputs:
+            raise KernelError("it has no output")
         return self.outputs[0]
 
     def output_types(self) -> list[ElementType]:

@@ -33,7 +33,7 @@ class Range(Kernel):
     def execute(self, start: Array, limit: Array, delta: Array) -> Array:
         """A running sum, so that floats gather the same rounding errors as LiteRT's."""
         steps = np.full(self.output.shape, delta)
-        steps[0] = start
+        steps[:1] = start
         return np.cumsum(steps, dtype=steps.dtype)
 
 
