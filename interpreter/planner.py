@@ -173,7 +173,7 @@ class Planner:
             kept = {x for node in step.nodes for x in node.outputs}
             if not self._settings.observers:
                 kept = {x for x in kept if x in leaving or readers[x] > (x in read)}
-                primitives = fused(primitives, kept, backend.accepts)
+                primitives = fused(primitives, kept, backend)
                 primitives = sharing.without_copies(primitives, backend.works_in_arena)
             program = backend.compile(primitives, kept, sharing.aliases)
             compiled.append(replace(step, primitives=primitives, program=program))

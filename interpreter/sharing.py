@@ -8,7 +8,7 @@ from lucilite.interpreter.memory import Layout, lives_in_arena, plan_memory
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives import Assign, Copy, Guard, Loop, Primitive, Scatter, flattened
 
-# A part keeps its whole alive. Of a whole larger than this, it has to be a good share.
+# A part keeps its whole alive. Of a whole larger than this, a good share has to be used.
 _SMALL_BYTES = 2**14
 _LEAST_SHARE = 1 / 4
 
@@ -25,7 +25,8 @@ class Sharing:
         self._parts: dict[Operand, tuple[Operand, int]] = {}  # The whole, and a byte in it.
         self._arriving, self._leaving = arriving, leaving
         self._changing: set[Operand] = set()
-        self._copied: Counter[Operand] = Counter()  # How many elements copies write to each.
+        self._copied: Counter[Operand] = Counter()  # How many elements copies write to each,
+        self._taken: Counter[Operand] = Counter()  # and read from each.
 
     def without_copies(self, primitives: Sequence[Primitive], in_parts: bool) -> list[Primitive]:
         """Takes the plan's steps in turn."""
@@ -34,6 +35,7 @@ class Sharing:
                 self._changing.add(each.target)
             elif isinstance(each, Copy):
                 self._copied[each.target] += each.size
+                self._taken[each.source] += each.size
         return self._remaining(primitives, in_parts)
 
     def _remaining(self, primitives: Sequence[Primitive], in_parts: bool) -> list[Primitive]:
@@ -65,14 +67,11 @@ class Sharing:
         if copy.is_identity:
             self.aliases[target] = owner
             return True
-        smaller, larger = sorted((source.nbytes, target.nbytes))
-        if (
-            not in_parts
-            or copy.size * width < smaller
-            or (larger > _SMALL_BYTES and smaller < larger * _LEAST_SHARE)
-        ):
+        if not in_parts or copy.size not in (source.size, target.size):
             return False
         if copy.size == target.size:
+            if source.nbytes > _SMALL_BYTES and self._taken[source] < source.size * _LEAST_SHARE:
+                return False
             self._parts[target] = owner, copy.source_start * width
         elif owner in self._parts or owner not in made:
             return False

@@ -1,17 +1,19 @@
 """Treat primitives as straight stretches, which loops, checks and writes to state part."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import groupby
 
+from lucilite.kernels.backend import Backend
+from lucilite.kernels.bands import banded
 from lucilite.kernels.fusion import fuse
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives import Assign, Fusible, Guard, Loop, Primitive, Scatter, flattened
 
 
 def fused(
-    primitives: Sequence[Primitive], kept: Collection[Operand], accepts: Callable[[Primitive], bool]
+    primitives: Sequence[Primitive], kept: Collection[Operand], backend: Backend
 ) -> list[Primitive]:
     """Each stretch fused by itself. `kept` operands are read after them all."""
     uses = _count_uses(primitives)
@@ -24,7 +26,7 @@ def fused(
                 shared = {
                     x for x, count in _count_uses(run).items() if count < uses[x] or x in kept
                 }
-                result += fuse(run, shared, accepts)
+                result += _fused_stretch(run, shared, backend)
             else:
                 result += [fuse_loop(x) if isinstance(x, Loop) else x for x in run]
         return result
@@ -33,6 +35,15 @@ def fused(
         return replace(loop, test=fuse_within(loop.test), body=fuse_within(loop.body))
 
     return fuse_within(primitives)
+
+
+def _fused_stretch(
+    run: list[Primitive], kept: Collection[Operand], backend: Backend
+) -> list[Primitive]:
+    whole = fuse(run, kept, backend.accepts)
+    bands = banded(whole, kept) if backend.works_in_arena else whole
+    # Within a band, fewer reshapes and broadcasts stand in the way.
+    return whole if bands == whole else fuse(bands, kept, backend.accepts)
 
 
 def moments(primitives: Sequence[Primitive]) -> list[list[Operand]]:

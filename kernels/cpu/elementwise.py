@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from lucilite.kernels.cpu.epilogue import Epilogue, extended
 from lucilite.kernels.cpu.ir import Type
 from lucilite.kernels.cpu.routine import Arguments, Routine, Task, ceil_div, unravel
+from lucilite.kernels.cpu.short_rows import LONGEST_ROW, ShortRowsRoutine
 from lucilite.kernels.cpu.simplify import simplified
 from lucilite.kernels.cpu.target import Target
 from lucilite.kernels.primitives import Elementwise
@@ -21,6 +22,10 @@ class ElementwiseRoutine(Routine):
     @property
     def pieces(self) -> int:
         return ceil_div(self.grid[-1], _PIECE)
+
+    @property
+    def items(self) -> int:
+        return math.prod(self.grid[:-1]) * self.pieces
 
     def emit(self, arguments: Arguments) -> None:
         f, pointers = arguments.function, arguments.pointers(self.epilogue.pointer_count)
@@ -57,7 +62,10 @@ def elementwise_task(primitive: Elementwise, target: Target) -> Task:
     bounds = zip([0, *splits], [*splits, len(shape)], strict=True)
     grid = tuple(math.prod(shape[start:stop]) for start, stop in bounds)
 
-    routine = ElementwiseRoutine(target, grid, Epilogue.of(formula, primitive.target, splits))
-    cycles = primitive.target.size / target.lanes * routine.epilogue.cycles
-    items = math.prod(grid[:-1]) * routine.pieces
-    return Task(routine, [primitive.target, *formula.operands], items, cycles)
+    epilogue = Epilogue.of(formula, primitive.target, splits)
+    has_many_rows = len(grid) > 1 and grid[-2] >= target.lanes
+    is_short = has_many_rows and grid[-1] <= LONGEST_ROW and grid[-1] % target.lanes
+    routine = (ShortRowsRoutine if is_short else ElementwiseRoutine)(target, grid, epilogue)
+    # No step is shared between vectors here.
+    cycles = primitive.target.size / target.lanes * (epilogue.cycles + len(epilogue.shared_steps))
+    return Task(routine, [primitive.target, *formula.operands], routine.items, cycles)

@@ -12,6 +12,7 @@ import numpy as np
 from lucilite.kernels.backend import Source
 from lucilite.kernels.cpu import jit
 from lucilite.kernels.cpu.dispatch import Header, Record, RunProgram
+from lucilite.kernels.cpu.families import with_shared_routines
 from lucilite.kernels.cpu.jumps import Jump
 from lucilite.kernels.cpu.routine import Task, round_up
 from lucilite.kernels.cpu.target import Target
@@ -37,7 +38,7 @@ class CpuProgram:
     def __init__(self, instructions: Sequence[Task | Jump], target: Target, threads: int) -> None:
         self._jumps = {at: each for at, each in enumerate(instructions) if isinstance(each, Jump)}
         self._positions = [at for at in range(len(instructions)) if at not in self._jumps]
-        self.tasks = tasks = [each for each in instructions if isinstance(each, Task)]
+        self.tasks = tasks = with_shared_routines([x for x in instructions if isinstance(x, Task)])
         self._runner, *self._code = jit.load(RunProgram(target), *(task.routine for task in tasks))
         self._pointers = [
             *(task.pointers for task in tasks),

@@ -18,10 +18,12 @@ from lucilite.kernels.cpu.routine import (
     ceil_div,
     unravel,
 )
+from lucilite.kernels.cpu.simplify import simplified
 from lucilite.kernels.cpu.target import Target
 from lucilite.kernels.primitives import Combine, Reduction
 
 _SOURCE_TYPES = ("float32", "int32", "int16", "int8", "uint8", "bool")
+_LONGEST_WOVEN_ROW = 4  # Up to this, shuffles turn rows into columns.
 _CHAINS = 4  # Independent running totals, which hide the latency of each step.
 
 
@@ -73,6 +75,10 @@ class ReductionRoutine(Routine):
         return total.get()
 
     def _of_rows(self, first: Value, rows: int) -> Value:
+        if rows == self.lanes and self.count <= _LONGEST_WOVEN_ROW:
+            woven = self._load(first, rows * self.count)
+            columns = (range(at, rows * self.count, self.count) for at in range(self.count))
+            return reduce(self._combined, map(woven.shuffle, columns), self._neutral(first, rows))
         f = first.function
         results = Variable(self._neutral(first, self.lanes))
         with f.loop(0, rows) as row:
@@ -132,9 +138,10 @@ def reduction_task(primitive: Reduction, target: Target) -> Task:
     source_type = str(primitive.source.type)
     if source_type not in _SOURCE_TYPES:
         raise UnsupportedError
-    epilogue = Epilogue.of(primitive.formula, primitive.target, [])
+    formula = simplified(primitive.formula, target)
+    epilogue = Epilogue.of(formula, primitive.target, [])
     sizes = primitive.outer, primitive.count, primitive.inner
     routine = ReductionRoutine(target, primitive.combine, source_type, *sizes, epilogue)
     cycles = primitive.source.size / target.lanes + primitive.target.size
-    pointers = [primitive.source, primitive.target, *primitive.formula.operands]
+    pointers = [primitive.source, primitive.target, *formula.operands]
     return Task(routine, pointers, math.prod(routine.grid), cycles)
