@@ -1,8 +1,7 @@
-"""Convolutions and matrix products, computed directly. An item is an output row."""
+"""Convolutions and matrix products, computed directly. An item is about an output row."""
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -35,7 +34,9 @@ from lucilite.kernels.window import WindowAxis
 from lucilite.models.element_type import Array
 
 _ROW_BYTES = 2**14  # Pointwise work is cut into rows that leave half of L1 for the weights.
+_PIECE_BYTES = 2**17  # Longer rows of other work are taken in pieces.
 _ENOUGH_ITEMS = 8
+_FEW_PIXELS = 2  # With so few, reading the weights is all that takes time.
 
 
 @dataclass(frozen=True)
@@ -45,18 +46,20 @@ class ContractionRoutine(Routine):
     epilogue: Epilogue
     batch: int
     target_pixels: int
-    group_blocks: int  # An item covers this many of the tile's blocks of channels.
     weight_offset: int  # What the packed weights lack, so as to fit their type.
+    group_blocks: int = 1  # An item covers this many of the tile's blocks of channels,
+    pieces: int = 1  # and one of this many pieces of a row.
 
     @property
     def block_bytes(self) -> int:
-        """Of packed weights, with the bias as a first pass."""
+        """Of packed weights."""
         runs, steps = _runs_and_steps(self.staging)
-        return (1 + runs * self.tile.passes(steps)) * self.tile.pass_bytes
+        return runs * self.tile.passes(steps) * self.tile.pass_bytes
 
     @property
-    def grid(self) -> tuple[int, int, int]:
-        return ceil_div(self.tile.blocks, self.group_blocks), self.batch, self.staging.rows.outputs
+    def grid(self) -> tuple[int, ...]:
+        groups = ceil_div(self.tile.blocks, self.group_blocks)
+        return groups, self.batch, self.staging.rows.outputs, self.pieces
 
     @property
     def totalling_tile(self) -> RegisterTile:
@@ -70,30 +73,33 @@ class ContractionRoutine(Routine):
 
     def emit(self, arguments: Arguments) -> None:
         f, tile = arguments.function, self.tile
-        source, weights, ones, *outputs = arguments.pointers(3 + self.epilogue.pointer_count)
+        source, weights, bias, ones, *outputs = arguments.pointers(4 + self.epilogue.pointer_count)
         rows = Rows(self.staging, self.target, source, arguments)
         offsets = arguments.scratch + self.staging.scratch_bytes
         height, width = self.staging.rows.outputs, self.staging.columns.outputs
+        products = math.prod(_runs_and_steps(self.staging))
         with f.loop(arguments.first, arguments.last) as item:
-            group, image, y = unravel(item, self.grid)
-            rows.move_to(item, image, y)
+            group, image, y, piece = unravel(item, self.grid)
+            rows.move_to(image, y)
             if self.weight_offset:
-                self._total_windows(rows, ones, offsets)
+                with f.tiles(width, tile.pixels, piece, self.pieces) as x:
+                    self._total_windows(rows, x, ones, offsets + x * 4)
             row_start = ((image * height + y) * width).at_most(self.target_pixels - width)
             first = group * self.group_blocks
-            with f.loop(first, (first + self.group_blocks).at_most(tile.blocks)) as block:
-                packed = weights + block * self.block_bytes
-                channel = tile.first_channel(block)
-                with f.tiles(width, tile.pixels) as x:
-                    sums = tile.start(tile.load_pass(packed))
-                    if self.weight_offset:
-                        self._add_offsets(sums, offsets + x * 4)
-                    self._sum_window(tile, sums, rows, x, packed)
-                    site = self.epilogue.at(self.target, outputs, row_start + x, channel)
-                    lines = [[total.get() for total in row] for row in sums]
-                    site.store_lines(
-                        lines, 1, tile.results, math.prod(_runs_and_steps(self.staging))
-                    )
+            with (
+                f.loop(first, (first + self.group_blocks).at_most(tile.blocks)) as block,
+                f.tiles(width, tile.pixels, piece, self.pieces) as x,
+            ):
+                sums = tile.biased(bias, block)
+                if self.weight_offset:
+                    self._add_offsets(sums, offsets + x * 4)
+                self._sum_window(tile, sums, rows, x, weights + block * self.block_bytes)
+                site = self.epilogue.at(
+                    self.target, outputs, row_start + x, tile.first_channel(block)
+                )
+                site.store_lines(
+                    [[each.get() for each in row] for row in sums], 1, tile.results, products
+                )
 
     def _sum_window(
         self, tile: RegisterTile, sums: Sums, rows: Rows, x: Value, packed: Value
@@ -103,16 +109,14 @@ class ContractionRoutine(Routine):
         in_row = runs // self.staging.rows.taps
         with f.loop(0, self.staging.rows.taps) as tap, f.loop(0, in_row) as run:
             inputs = rows.at(tap) + (x * columns.stride + run * columns.dilation) * pixel_bytes
-            weights = packed + ((tap * in_row + run) * tile.passes(steps) + 1) * tile.pass_bytes
+            weights = packed + (tap * in_row + run) * (tile.passes(steps) * tile.pass_bytes)
             tile.accumulate(sums, inputs, columns.stride * pixel_bytes, weights, steps)
 
-    def _total_windows(self, rows: Rows, ones: Value, offsets: Value) -> None:
-        tile = self.totalling_tile
-        with ones.function.tiles(self.staging.columns.outputs, tile.pixels) as x:
-            sums = tile.start(tile.load_pass(ones))
-            self._sum_window(tile, sums, rows, x, ones)
-            for pixel, (total,) in enumerate(sums):
-                (offsets + x * 4 + pixel * 4).store(total.get().lane(0) * self.weight_offset)
+    def _total_windows(self, rows: Rows, x: Value, ones: Value, offsets: Value) -> None:
+        sums = self.totalling_tile.blank(x.function)
+        self._sum_window(self.totalling_tile, sums, rows, x, ones)
+        for pixel, (total,) in enumerate(sums):
+            (offsets + pixel * 4).store(total.get().lane(0) * self.weight_offset)
 
     def _add_offsets(self, sums: Sums, offsets: Value) -> None:
         for pixel, row in enumerate(sums):
@@ -120,17 +124,20 @@ class ContractionRoutine(Routine):
             for total in row:
                 total.set(total.get() + offset)
 
-    def pack(self, primitive: Contraction, numbers: Numbers) -> Array:
-        bias = numbers.bias_for(primitive.bias, primitive.weights, (1, 2, 3))
-        return self._packed(self.tile, numbers.stored(primitive.weights), bias)
+    def constants(self, primitive: Contraction, numbers: Numbers) -> list[Pointer]:
+        """The packed weights, the bias, and the ones that total a window."""
+        weights, (runs, _) = primitive.weights, _runs_and_steps(self.staging)
 
-    def pack_ones(self, primitive: Contraction) -> Array:
-        ones = np.ones((1, *primitive.weights.shape[1:]), np.int8)
-        return self._packed(self.totalling_tile, ones, np.zeros(1, np.int32))
+        def packed(tile: RegisterTile, values: Array) -> Array:
+            return tile.pack(as_steps(values.reshape(len(values), runs, -1)))
 
-    def _packed(self, tile: RegisterTile, weights: Array, bias: Array) -> Array:
-        runs, _ = _runs_and_steps(self.staging)
-        return tile.pack(as_steps(weights.reshape(len(weights), runs, -1)), bias)
+        return [
+            lambda: packed(self.tile, numbers.stored(weights)),
+            lambda: self.tile.pack_bias(numbers.bias_for(primitive.bias, weights, (1, 2, 3))),
+            (lambda: packed(self.totalling_tile, np.ones_like(weights[:1], np.int8)))
+            if self.weight_offset
+            else primitive.source,
+        ]
 
 
 def _runs_and_steps(staging: Staging) -> tuple[int, int]:
@@ -156,19 +163,32 @@ def contraction_task(primitive: Contraction, target: Target) -> Task:
     if is_pointwise:
         staging, batch = _in_even_rows(staging, tile.pixels), 1
 
-    routine = ContractionRoutine(
-        target, staging, tile, epilogue, batch, pixels, tile.blocks, numbers.weight_offset
-    )
-    rows = batch * staging.rows.outputs
-    weight_bytes = tile.blocks * routine.block_bytes
-    groups = max(ceil_div(weight_bytes, CACHED_WEIGHT_BYTES), _ENOUGH_ITEMS // rows)
-    routine = replace(routine, group_blocks=ceil_div(tile.blocks, groups))
+    if pixels <= _FEW_PIXELS:
+        tile = replace(tile, stored_type=numbers.half_width_type(primitive.weights, target))
 
+    routine = ContractionRoutine(
+        target, staging, tile, epilogue, batch, pixels, numbers.weight_offset
+    )
+    weight_bytes = tile.blocks * routine.block_bytes
+    routine = _in_items(routine, weight_bytes)
     cycles = tile.cycles(work) * pixels / width + weight_bytes / STREAMED_BYTES_PER_CYCLE
-    ones = partial(routine.pack_ones, primitive) if numbers.weight_offset else primitive.source
-    pointers: list[Pointer] = [primitive.source, partial(routine.pack, primitive, numbers), ones]
-    pointers += [primitive.target, *formula.operands]
-    return Task(routine, pointers, routine.grid[0] * rows, cycles, routine.scratch_bytes)
+    pointers = [
+        primitive.source,
+        *routine.constants(primitive, numbers),
+        primitive.target,
+        *formula.operands,
+    ]
+    return Task(routine, pointers, math.prod(routine.grid), cycles, routine.scratch_bytes)
+
+
+def _in_items(routine: ContractionRoutine, weight_bytes: int) -> ContractionRoutine:
+    """Cut the work so that weights and inputs stay in cache, and threads have enough to share."""
+    staging, tile = routine.staging, routine.tile
+    rows = routine.batch * staging.rows.outputs
+    pieces = max(staging.rows.taps * staging.row_bytes // _PIECE_BYTES, _ENOUGH_ITEMS // rows)
+    pieces = max(min(pieces, staging.columns.outputs // (2 * tile.pixels)), 1)
+    groups = max(ceil_div(weight_bytes, CACHED_WEIGHT_BYTES), _ENOUGH_ITEMS // (rows * pieces))
+    return replace(routine, group_blocks=ceil_div(tile.blocks, groups), pieces=pieces)
 
 
 def _in_even_rows(staging: Staging, tile_pixels: int) -> Staging:

@@ -20,7 +20,7 @@ class Type(NamedTuple):
     @classmethod
     def of(cls, dtype: DTypeLike, lanes: int = 0) -> "Type":
         resolved = np.dtype(dtype)
-        floats = {"float32": "float", "float64": "double"}
+        floats = {"float16": "half", "float32": "float", "float64": "double"}
         return cls(floats.get(resolved.name, f"i{8 * resolved.itemsize}"), lanes)
 
     def __str__(self) -> str:
@@ -28,12 +28,14 @@ class Type(NamedTuple):
 
     @property
     def is_float(self) -> bool:
-        return self.element in ("float", "double")
+        return self.element in ("half", "float", "double")
 
     @property
     def bits(self) -> int:
         """Of one element."""
-        return {"float": 32, "double": 64, "ptr": 64}.get(self.element) or int(self.element[1:])
+        return {"half": 16, "float": 32, "double": 64, "ptr": 64}.get(self.element) or int(
+            self.element[1:]
+        )
 
     @property
     def suffix(self) -> str:
@@ -324,9 +326,15 @@ class Function:
             self._lines.append(f"{done}:")
 
     @contextmanager
-    def tiles(self, extent: int, size: int) -> Iterator[Value]:
-        """Where tiles that cover `extent` start. The last overlaps, so as not to stick out."""
-        with self.loop(0, extent, size) as start:
+    def tiles(self, extent: int, size: int, piece: Index = 0, pieces: int = 1) -> Iterator[Value]:
+        """Where tiles that cover `extent` start. The last overlaps, so as not to stick out.
+
+        With several pieces, these are the tiles of one of them.
+        """
+        count = -(-extent // size)
+        bounds = [(piece + end) * count // pieces * size for end in (0, 1)] if pieces > 1 else []
+        first, last = bounds or (0, extent)
+        with self.loop(first, last, size) as start:
             yield start.at_most(max(extent - size, 0)) if extent % size else start
 
     @contextmanager

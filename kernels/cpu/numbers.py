@@ -71,6 +71,16 @@ class Numbers:
         centred = weights - self.weight_offset if self.weight_offset else weights
         return centred.astype("int8" if self.depth == 4 else self.step_type, copy=False)
 
+    def half_width_type(self, weights: Array, target: Target) -> str | None:
+        """A type that holds these weights exactly in half the bytes, and is quick to widen."""
+        if self.step_type == "int16":
+            return "int8" if weights.min() >= -128 and weights.max() < 128 else None
+        if self.step_type != "float32" or not ("f16c" in target.features or target.family == "arm"):
+            return None
+        with np.errstate(all="ignore"):  # The first row settles it for most, at little cost.
+            is_exact = all((x.astype(np.float16) == x).all() for x in (weights[0], weights))
+        return "float16" if is_exact else None
+
     def bias_for(self, bias: Array, weights: Array, summed_axes: tuple[int, ...]) -> Array:
         """The bias, less what the inputs' zero contributes to each sum."""
         if self.zero:

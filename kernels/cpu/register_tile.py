@@ -14,7 +14,7 @@ import numpy as np
 
 from lucilite.kernels.cpu import vectors
 from lucilite.kernels.cpu.epilogue import Result
-from lucilite.kernels.cpu.ir import Type, Value, Variable
+from lucilite.kernels.cpu.ir import Function, Type, Value, Variable
 from lucilite.kernels.cpu.routine import ceil_div
 from lucilite.kernels.cpu.target import Target
 from lucilite.models.element_type import Array
@@ -50,6 +50,7 @@ class RegisterTile:
     channels: int
     step_type: str
     spread: int = 1
+    stored_type: str | None = None  # Of half the width, where weights are widened as they load.
 
     @property
     def vector_channels(self) -> int:
@@ -77,7 +78,7 @@ class RegisterTile:
     @property
     def pass_bytes(self) -> int:
         """Of packed weights."""
-        return self.vectors * self.target.vector_bytes
+        return self.vectors * self.target.vector_bytes // (2 if self.stored_type else 1)
 
     def passes(self, steps: int) -> int:
         return ceil_div(steps, self.spread)
@@ -96,34 +97,40 @@ class RegisterTile:
     def first_channel(self, block: Value) -> Value:
         return (block * self.block_channels).at_most(self.channels - self.block_channels)
 
-    def pack(self, runs: Array, bias: Array | None = None) -> Array:
-        """[channels, runs, steps] of 4-byte values, as [blocks, passes, lanes of all vectors].
-
-        The bias makes a first pass.
-        """
+    def pack(self, runs: Array) -> Array:
+        """[channels, runs, steps] of 4-byte values, as [blocks, passes, lanes of all vectors]."""
         if missing := -runs.shape[2] % self.spread:
             runs = np.pad(runs, [(0, 0), (0, 0), (0, missing)])
-        passes = runs.reshape(self.channels, -1, self.spread)
+        passes, channels = runs.reshape(self.channels, -1, self.spread), self._lane_channels()
+        packed = np.empty(
+            (self.blocks, passes.shape[1], channels.shape[1], self.spread), runs.dtype
+        )
+        for block, chosen in zip(packed, channels, strict=True):
+            block[...] = passes[chosen].swapaxes(0, 1)
+        return packed.view(self.step_type).astype(self.stored_type) if self.stored_type else packed
+
+    def pack_bias(self, bias: Array) -> Array:
+        """For each block, what its sums start from."""
+        channels = self._lane_channels()
+        packed = np.zeros((*channels.shape, self.spread), bias.dtype)
+        packed[..., 0] = bias[channels]
+        return packed
+
+    def _lane_channels(self) -> Array:
         starts = np.arange(self.blocks) * self.block_channels
         starts = np.minimum(starts, self.channels - self.block_channels)
         lanes = np.add.outer(self.offsets, np.arange(self.vector_channels)).reshape(-1)
-        channels = np.minimum(np.add.outer(starts, lanes), self.channels - 1)
-        first = int(bias is not None)
-        packed = np.zeros(
-            (self.blocks, first + passes.shape[1], len(lanes), self.spread), runs.dtype
-        )
-        for block, chosen in zip(packed, channels, strict=True):
-            block[first:] = passes[chosen].swapaxes(0, 1)
-        if bias is not None:
-            packed[:, 0, :, 0] = bias[channels]
-        return packed
+        return np.asarray(np.minimum(np.add.outer(starts, lanes), self.channels - 1))
 
-    def start(self, initial: list[Value]) -> Sums:
-        return [[Variable(value) for value in initial] for _ in range(self.pixels)]
+    def blank(self, f: Function) -> Sums:
+        zero = f.constant(self.sum_type, 0)
+        return [[Variable(zero) for _ in range(self.vectors)] for _ in range(self.pixels)]
 
-    def load_pass(self, weights: Value) -> list[Value]:
+    def biased(self, bias: Value, block: Value) -> Sums:
         size = self.target.vector_bytes
-        return [(weights + i * size).load(self.sum_type) for i in range(self.vectors)]
+        first = bias + block * (self.vectors * size)
+        initial = [(first + i * size).load(self.sum_type) for i in range(self.vectors)]
+        return [[Variable(value) for value in initial] for _ in range(self.pixels)]
 
     def accumulate(
         self, sums: Sums, inputs: Value, pixel_bytes: int, weights: Value, steps: int
@@ -131,11 +138,7 @@ class RegisterTile:
         """Add the products of a run of steps, for pixels that are `pixel_bytes` apart."""
         f, whole, size = inputs.function, steps // self.spread, self.pixels * self.vectors
         # A small tile keeps several sums of each result, so as not to wait for any.
-        blank = [f.constant(self.sum_type, 0)] * self.vectors
-        chains = [
-            sums,
-            *(self.start(blank) for _ in range(min(_BUSY_SUMS // size, whole // 4) - 1)),
-        ]
+        chains = [sums, *(self.blank(f) for _ in range(min(_BUSY_SUMS // size, whole // 4) - 1))]
         most = min(ceil_div(_UNROLLED_PRODUCTS, size), 8)
         unrolled = max(next(n for n in range(most, 0, -1) if whole % n == 0), len(chains))
 
@@ -178,9 +181,17 @@ class RegisterTile:
             if pixel not in xs:
                 xs[pixel] = self._broadcast(inputs + pixel * pixel_bytes, steps)
             if vector not in columns:
-                columns[vector] = (weights + vector * self.target.vector_bytes).load(self.sum_type)
+                columns[vector] = self._column(weights + vector * self.pass_bytes // self.vectors)
             total, factors = sums[pixel][vector], (xs[pixel], columns[vector])
             total.set(vectors.add_products(self.target, total.get(), *factors, self.step_type))
+
+    def _column(self, weights: Value) -> Value:
+        if self.stored_type is None:
+            return weights.load(self.sum_type)
+        count = self.target.vector_bytes // np.dtype(self.step_type).itemsize
+        stored = weights.load(Type.of(self.stored_type, count))
+        widened = vectors.convert(stored, True, Type.of(self.step_type, count))
+        return widened.viewed_as(self.sum_type.element)
 
     def _broadcast(self, inputs: Value, steps: int) -> Value:
         element, lanes = self.sum_type.element, self.target.lanes

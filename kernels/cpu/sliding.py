@@ -39,6 +39,7 @@ from lucilite.models.element_type import Array
 _UNROLLED_TAPS = 9  # Along one axis.
 _UNROLLED_WINDOW = 25
 _CACHED_BYTES = 2**20  # A larger target is stored faster if the next tile's part is prefetched.
+_ENOUGH_ITEMS = 4
 _MOST_PRODUCTS = 160  # In one tile: more would take long to compile.
 
 
@@ -101,16 +102,25 @@ class SlidingRoutine(Routine):
         """For each vector of results."""
         return self.rows.window.taps * ceil_div(self.columns.window.taps, self.numbers.depth)
 
+    @property
+    def grid(self) -> tuple[int, int, int]:
+        """Images, bands, and pieces of a band, of which there are several if bands are few."""
+        wanted = ceil_div(_ENOUGH_ITEMS, self.batch * self.rows.tiles)
+        return self.batch, self.rows.tiles, min(wanted, self.columns.tiles)
+
     def emit(self, arguments: Arguments) -> None:
         f, rows, columns = arguments.function, self.rows, self.columns
         source, weights, fill, *outputs = arguments.pointers(3 + self.epilogue.pointer_count)
         height, width, lanes = rows.window.outputs, columns.window.outputs, self.target.lanes
         image_bytes = rows.window.inputs * columns.window.inputs * self.pixel_bytes
         with f.loop(arguments.first, arguments.last) as item:
-            image, band = unravel(item, (self.batch, rows.tiles))
+            image, band, piece = unravel(item, self.grid)
             y = (band * rows.outputs).at_most(height - rows.outputs)
             picture = source + image * image_bytes
-            with f.tiles(width, columns.outputs) as x, f.tiles(self.channels, lanes) as channel:
+            with (
+                f.tiles(width, columns.outputs, piece, self.grid[2]) as x,
+                f.tiles(self.channels, lanes) as channel,
+            ):
                 totals = self._reduce_windows(picture, weights, fill, y, x, channel)
                 corner = (image * height + y) * width + x
                 site = self.epilogue.at(self.target, outputs, corner, channel)
@@ -231,7 +241,7 @@ def sliding_task(primitive: Depthwise | Pool, target: Target) -> Task:
     is_filled = primitive.rows.is_padded or primitive.columns.is_padded
     fill = partial(np.full, line_size * is_filled, neutral, dtype)
     pointers: list[Pointer] = [source, weights, fill, primitive.target, *formula.operands]
-    return Task(routine, pointers, primitive.batch * rows.tiles, primitive.batch * cycles)
+    return Task(routine, pointers, math.prod(routine.grid), primitive.batch * cycles)
 
 
 def _neutral_and_start(pool: Pool) -> tuple[float, float]:

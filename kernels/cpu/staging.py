@@ -88,18 +88,20 @@ class Rows:
         self._arguments = arguments
         self._f = arguments.function
         self._lanes = target.vector_bytes // np.dtype(staging.staged_type).itemsize
-        self._staged_until = Variable(self._f.index(0))
+        self._image, self._top = Variable(self._f.index(-1)), Variable(self._f.index(0))
 
-    def move_to(self, item: Value, image: Value, y: Value) -> None:
+    def move_to(self, image: Value, y: Value) -> None:
         """Make ready the rows under output row `y`. Rows that the last item staged are kept."""
         staging, f = self._staging, self._f
         top = y * staging.rows.stride  # Counted from the top of the border.
         if staging.is_needed:
-            starts_afresh = item.compare("eq", self._arguments.first) | y.compare("eq", 0)
-            first = starts_afresh.choose(top, self._staged_until.get().at_least(top))
+            last_top = self._top.get()
+            goes_on = image.compare("eq", self._image.get()) & (top >= last_top)
+            first = goes_on.choose((last_top + staging.rows.span).at_least(top), top)
             with f.loop(first, top + staging.rows.span) as row:
                 self._stage(image, row - staging.rows.before, self._slot(row))
-            self._staged_until.set(top + staging.rows.span)
+            self._image.set(image)
+            self._top.set(top)
         with f.loop(0, staging.rows.taps) as tap:
             row = top + tap * staging.rows.dilation
             address = self._slot(row) if staging.is_needed else self._source_row(image, row)

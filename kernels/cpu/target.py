@@ -48,7 +48,7 @@ class Target:
         return [self, shorter] if self.vector_bytes > 32 else [self]
 
 
-_AVX2 = ("avx2", "fma", "bmi2")
+_AVX2 = ("avx2", "fma", "bmi2", "f16c")
 _AVX512 = (*_AVX2, "avx512f", "avx512bw", "avx512dq", "avx512vl")
 
 TARGETS = {

@@ -91,7 +91,7 @@ class WinogradRoutine(Routine):
         block_bytes = _POSITIONS * self.steps * tile.pass_bytes
         with f.loop(arguments.first, arguments.last) as item:
             part, image, strip = unravel(item, self.grid)
-            rows.move_to(item, image, strip)
+            rows.move_to(image, strip)
             first, last = ((part + end) * tile.blocks // self.parts for end in (0, 1))
             with f.tiles(strip_rows // OUTPUTS * self.patches_across, self.group) as first_patch:
                 self._transform_patches(rows, first_patch, inputs)
@@ -125,7 +125,7 @@ class WinogradRoutine(Routine):
     def _multiply(self, inputs: Value, weights: Value, products: Value) -> None:
         f, tile, pixel_bytes = inputs.function, self.tile, self.staging.pixel_bytes
         with f.loop(0, _POSITIONS) as position, f.tiles(self.group, tile.pixels) as patch:
-            sums = tile.start([f.constant(tile.sum_type, 0)] * tile.vectors)
+            sums = tile.blank(f)
             read = inputs + (position * self.inputs_stride + patch * pixel_bytes)
             packed = weights + position * (self.steps * tile.pass_bytes)
             tile.accumulate(sums, read, pixel_bytes, packed, self.steps)

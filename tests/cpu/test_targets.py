@@ -13,7 +13,7 @@ from lucilite import Interpreter
 from lucilite.kernels.cpu.target import TargetError, available_targets, choose_target
 from lucilite.kernels.primitives import Primitive
 from tests.cpu.networks import Network, primitives_of
-from tests.support.cases import invoke, seeded
+from tests.support.cases import Fed, invoke, one_operator, seeded
 from tests.support.layers import FLOAT, INT8, INT16, UINT8
 from tests.support.matching import assert_matches
 
@@ -32,6 +32,12 @@ def wide_convolution(net):
 
 def products(net):
     return net.fully_connect(net.input(1, 67), 45), net.fully_connect(net.input(7, 10), 3)
+
+
+def long_rows(net):
+    """As in sound: one row, which threads share in pieces."""
+    x = net.convolve(net.input(1, 1, 301, 6), 20)
+    return x, net.depthwise(x), net.convolve(x, 1, taps=5), net.convolve(x, 4, taps=5)
 
 
 def depthwise(net):
@@ -93,6 +99,7 @@ FORMATS = {
     convolutions: [FLOAT, INT8, UINT8, INT16],
     wide_convolution: [FLOAT, INT8],
     products: [FLOAT, INT8, UINT8, INT16],
+    long_rows: [FLOAT, INT8, UINT8],
     depthwise: [FLOAT, INT8, UINT8, INT16],
     pools: [FLOAT, INT8, UINT8, INT16],
     arithmetic: [FLOAT, INT8, UINT8, INT16],
@@ -133,6 +140,15 @@ def test_matches_reference(monkeypatch, target, name):
         assert len(np.unique(wanted)) > 2, "the case is too dull to show a mistake"
         assert_matches(actual, wanted)
     assert [each.name for each in interpreter.get_plan() if each.backend == "reference"] == []
+
+
+@pytest.mark.parametrize("target", available_targets())
+def test_weights_that_float16_holds(monkeypatch, rng, target):
+    monkeypatch.setenv("LUCILITE_TARGET", target)
+    weights = np.ldexp(rng.normal(size=(37, 50)), rng.integers(-24, 9, (37, 50)))
+    x = Fed(rng.normal(size=(1, 50)).astype(np.float32))
+    case = one_operator("FULLY_CONNECTED", x, weights.astype(np.float16).astype(np.float32))
+    assert_matches(case.run("cpu")[0], case.run("reference")[0])
 
 
 def test_the_models_use_every_primitive():
