@@ -214,9 +214,10 @@ class Quantized(WholeNumbers):
 
     def lowered(self) -> LoweredNumbers:
         weights, bias = self._constants()
-        largest = self.largest_sum + max(int(bias.max()), -int(bias.min()))
+        largest_bias = max(int(bias.max()), -int(bias.min()))
+        needs_int64 = self.layer.has_wide_sums and self.largest_sum + largest_bias >= 2**31
         # Primitives multiply pairs of int16, and sum in 32 bits.
-        if self.layer.weights.type is INT16 or (self.layer.has_wide_sums and largest >= 2**31):
+        if self.layer.weights.type is INT16 or needs_int64:
             raise NotLowerableError
         return LoweredNumbers(
             self.layer.x.zero_point,

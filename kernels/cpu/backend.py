@@ -67,13 +67,16 @@ class CpuBackend:
     def __init__(self, threads: int) -> None:
         self._threads = min(threads, _MOST_THREADS)
         self._target = choose_target()
+        self._weighed: dict[Primitive, list[Task]] = {}  # By `accepts`, for the next `compile`.
 
     def accepts(self, primitive: Primitive) -> bool:
         work = (x for x in flattened([primitive]) if not isinstance(x, Guard | Loop))
         return all(map(self._candidates, work))
 
     def compile(self, primitives: Sequence[Primitive], *_: object) -> CpuProgram:
-        return CpuProgram(self._instructions(primitives), self._target, self._threads)
+        instructions = self._instructions(primitives)
+        self._weighed.clear()
+        return CpuProgram(instructions, self._target, self._threads)
 
     def _instructions(self, primitives: Sequence[Primitive]) -> list[Task | Jump]:
         listed: list[Task | Jump] = []
@@ -88,6 +91,11 @@ class CpuBackend:
         return listed
 
     def _candidates(self, primitive: Primitive) -> list[Task]:
+        if primitive not in self._weighed:
+            self._weighed[primitive] = self._tasks_for(primitive)
+        return self._weighed[primitive]
+
+    def _tasks_for(self, primitive: Primitive) -> list[Task]:
         tasks = []
         for way in _WAYS.get(type(primitive), ()):
             try:

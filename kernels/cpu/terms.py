@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -89,6 +89,7 @@ class Term:
         return self.exact_bounds if self.never_overflows else limits_of(self.dtype)
 
 
+@cache
 def limits_of(dtype: str) -> Bounds:
     return (np.iinfo(dtype).min, np.iinfo(dtype).max) if "int" in dtype else UNBOUNDED
 
