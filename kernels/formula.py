@@ -14,6 +14,7 @@ from numpy.typing import DTypeLike
 
 from lucilite.kernels.errors import NotLowerableError
 from lucilite.kernels.operand import Operand
+from lucilite.models.element_type import name_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -120,7 +121,7 @@ class Tracer(NDArrayOperatorsMixin):
         keys = [np.dtype(dtype) if dtype else _promotion_key(value) for value in inputs]
         *operand_types, result_type = ufunc.resolve_dtypes((*keys, None))
         keeps_range = ufunc in (np.minimum, np.maximum) or result_type.kind == "b"
-        if result_type.name not in _LANE_TYPES and not keeps_range:
+        if name_of(result_type) not in _LANE_TYPES and not keeps_range:
             raise NotLowerableError
         arguments = list(map(self.recording.lift, inputs, operand_types))
         return self.recording.add(ufunc.__name__, result_type, arguments)
@@ -156,9 +157,9 @@ class _Recording:
     def add(
         self, operation: str, dtype: np.dtype[Any], inputs: Sequence[Tracer] = (), number: float = 0
     ) -> Tracer:
-        if dtype.name not in _STORED_TYPES:
+        if name_of(dtype) not in _STORED_TYPES:
             raise NotLowerableError
-        self.steps.append(Step(operation, dtype.name, tuple(x.index for x in inputs), number))
+        self.steps.append(Step(operation, name_of(dtype), tuple(x.index for x in inputs), number))
         return Tracer(self, len(self.steps) - 1)
 
     def argument(self, given: Operand | DTypeLike) -> Any:

@@ -91,7 +91,8 @@ def registry_name(operator: Operator) -> str:
 @lru_cache(maxsize=1024)
 def _import_kernel(name: str) -> None:
     sources, quoted = _module_sources(), f'"{name}"'.encode(errors="replace")
-    _import_modules(module for module, source in sources.items() if quoted in source)
+    naming = [module for module, source in sources.items() if quoted in source]
+    _import_modules([x for x in naming if b"@register(" + quoted in sources[x]] or naming)
     if name not in _ours:
         _import_modules(sources)
 

@@ -1,7 +1,7 @@
 """The element types of the format, and the NumPy types that hold them."""
 
 import enum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -54,7 +54,7 @@ class ElementType(enum.Enum):
             return cls[dtype.upper()]
         try:
             resolved = np.dtype(dtype)
-            return cls.STRING if resolved.kind in "OSU" else cls[resolved.name.upper()]
+            return cls.STRING if resolved.kind in "OSU" else cls[name_of(resolved).upper()]
         except (KeyError, TypeError):
             raise ModelError(f"a .tflite model has no element type for {dtype}") from None
 
@@ -94,3 +94,9 @@ class ElementType(enum.Enum):
             return np.dtype(np.uint16 if self is ElementType.BFLOAT16 else np.uint8)
         dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, str(self)))
         return dtype
+
+
+@lru_cache
+def name_of(dtype: np.dtype[Any]) -> str:
+    """`dtype.name`, which NumPy works out anew on each use, and planning asks for often."""
+    return dtype.name

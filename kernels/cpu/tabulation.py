@@ -33,6 +33,7 @@ def _functions_of_one_byte(formula: Formula) -> dict[int, tuple[int, list[int]]]
     sources: list[set[int]] = []
     between: list[set[int]] = []
     functions = {}
+    first_of: dict[Step, int] = {}
     for index, step in enumerate(formula.steps):
         deciding = set().union(*(sources[each] for each in step.arguments))
         is_of_one = len(deciding) == 1 and formula.steps[min(deciding)].dtype in _BYTES
@@ -45,7 +46,7 @@ def _functions_of_one_byte(formula: Formula) -> dict[int, tuple[int, list[int]]]
             if step.dtype in _BYTES:
                 functions[index] = min(deciding), sorted(between[-1])
         else:
-            sources.append({formula.steps.index(step)})  # An operand may be read twice.
+            sources.append({first_of.setdefault(step, index)})  # An operand may be read twice.
             between.append(set())
     return functions
 

@@ -18,6 +18,7 @@ from lucilite.models.limits import Limits
 from lucilite.models.writer import serialize_model
 
 if TYPE_CHECKING:
+    from lucilite.interpreter.bench.measure import bench
     from lucilite.interpreter.inspection.summary import inspect
 
 __version__ = "0.1.0"
@@ -41,6 +42,7 @@ __all__ = [
     "OperatorEvent",
     "StateError",
     "UsageError",
+    "bench",
     "inspect",
     "load_model",
     "register",
@@ -51,6 +53,7 @@ __all__ = [
 
 # The tools are imported on first use, as most programs only run models.
 _MODULE_OF_TOOL = {
+    "bench": "bench.measure",
     "inspect": "inspection.summary",
 }
 

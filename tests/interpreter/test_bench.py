@@ -6,9 +6,9 @@ import signal
 import numpy as np
 import pytest
 
-from lucilite import ModelBuilder, UsageError, save_model
+from lucilite import ModelBuilder, UsageError, bench, save_model
 from lucilite.interpreter import cli
-from lucilite.interpreter.bench import bench, race
+from lucilite.interpreter.bench import race
 from lucilite.interpreter.bench.peers import Distance
 from lucilite.interpreter.bench.timing import as_duration
 from lucilite.models import LuciliteError

@@ -5,7 +5,7 @@ import sys
 from collections import defaultdict
 from dataclasses import asdict
 
-from lucilite.interpreter.bench import Report, bench
+from lucilite.interpreter.bench.measure import Report, bench
 from lucilite.interpreter.bench.peers import Comparison
 from lucilite.interpreter.bench.profile import OperatorProfile
 from lucilite.interpreter.bench.runtimes import OURS, PEERS
