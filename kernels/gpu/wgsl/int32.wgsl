@@ -1,7 +1,7 @@
 // Steps on int32 that WGSL has no operator for, or defines otherwise than NumPy does.
 
 fn left_shift_int32(x: i32, bits: i32) -> i32 {
-    return select(0, x << u32(bits), u32(bits) < 32u);
+    return select(0, x << (u32(bits) & 31u), u32(bits) < 32u);
 }
 
 fn right_shift_int32(x: i32, bits: i32) -> i32 {

@@ -12,14 +12,16 @@ fn signed_product(a: i32, b: i32) -> vec2<u32> {
     return unsigned_product(u32(a), u32(b)) - vec2(0u, excess);
 }
 
-// By any number of bits, where WGSL's own shifts count modulo 32.
+// By any number of bits. Drivers disagree about shifting a word by 32 or more.
 fn shifted_left(x: vec2<u32>, bits: u32) -> vec2<u32> {
-    let near = vec2(x.x << bits, (x.y << bits) | ((x.x >> 1u) >> (31u - bits)));
+    let n = bits & 31u;
+    let near = vec2(x.x << n, (x.y << n) | ((x.x >> 1u) >> (31u - n)));
     return select(select(vec2(0u), vec2(0u, near.x), bits < 64u), near, bits < 32u);
 }
 
 fn shifted_right(x: vec2<u32>, bits: u32) -> vec2<u32> {
-    let near = vec2((x.x >> bits) | ((x.y << 1u) << (31u - bits)), x.y >> bits);
+    let n = bits & 31u;
+    let near = vec2((x.x >> n) | ((x.y << 1u) << (31u - n)), x.y >> n);
     return select(select(vec2(0u), vec2(near.y, 0u), bits < 64u), near, bits < 32u);
 }
 

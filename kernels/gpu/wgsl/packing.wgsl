@@ -31,12 +31,17 @@ fn straddling_word(low: u32, high: u32, byte: u32) -> u32 {
     return (low >> bits) | ((high << 1u) << (31u - bits));
 }
 
+// A function of its own, so that translations to other languages never see one argument twice.
+fn dot_bytes(a: u32, b: u32) -> i32 {
+    return dot4I8Packed(a, b);
+}
+
 // The sums of four products of signed bytes, for each of four channels.
 fn byte_products(x: u32, weights: vec4<u32>) -> vec4<i32> {
     return vec4(
-        dot4I8Packed(x, weights.x),
-        dot4I8Packed(x, weights.y),
-        dot4I8Packed(x, weights.z),
-        dot4I8Packed(x, weights.w),
+        dot_bytes(x, weights.x),
+        dot_bytes(x, weights.y),
+        dot_bytes(x, weights.z),
+        dot_bytes(x, weights.w),
     );
 }
