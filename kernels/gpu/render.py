@@ -4,11 +4,14 @@ from collections.abc import Callable
 from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from lucilite.kernels.formula import Formula, Step
 from lucilite.kernels.gpu.contraction import write_contraction
 from lucilite.kernels.gpu.copy import write_copy
 from lucilite.kernels.gpu.elementwise import write_elementwise
 from lucilite.kernels.gpu.interpolation import write_interpolation
+from lucilite.kernels.gpu.matrix_product import write_matrix_product
 from lucilite.kernels.gpu.reduction import write_reduction
 from lucilite.kernels.gpu.shader import Shader
 from lucilite.kernels.gpu.sliding import write_sliding
@@ -22,18 +25,21 @@ from lucilite.kernels.primitives import (
     CopyAxis,
     Depthwise,
     Elementwise,
+    Fusible,
     Interpolation,
+    MatrixProduct,
     Pool,
     Primitive,
     Reduction,
 )
-from lucilite.kernels.type_groups import FLOAT32, INT32
+from lucilite.kernels.type_groups import FLOAT32
 from lucilite.kernels.window import WindowAxis
 
 _WRITERS: dict[type, Callable[[Shader, Any], None]] = {
     Copy: write_copy,
     Elementwise: write_elementwise,
     Reduction: write_reduction,
+    MatrixProduct: write_matrix_product,
     Contraction: write_contraction,
     Depthwise: write_sliding,
     Pool: write_sliding,
@@ -46,6 +52,7 @@ _KNOWN_FIELDS = {
     Copy: "source target axes source_start target_start edge fill",
     Elementwise: "target formula",
     Reduction: "source target formula combine count inner",
+    MatrixProduct: "left right target formula",
     Contraction: f"{_WINDOWED} weights bias",
     Depthwise: f"{_WINDOWED} weights bias",
     Pool: f"{_WINDOWED} reduction",
@@ -59,9 +66,9 @@ _KNOWN_FIELDS = {
 
 
 def render(primitive: Primitive, limits: DeviceLimits) -> list[Task]:
-    if type(primitive) not in _WRITERS or not _is_known(primitive):
+    if not isinstance(primitive, Fusible) or type(primitive) not in _WRITERS:
         raise UnsupportedError
-    if primitive.target in primitive.reads:
+    if not _is_known(primitive) or primitive.target in primitive.reads:
         raise UnsupportedError
     tasks = []
     for part in _split(primitive):
@@ -83,7 +90,7 @@ def _is_known(part: object) -> bool:
     return all(_is_known(x) if field.name in known else x is field.default for field, x in values)
 
 
-def _split(primitive: Primitive) -> list[Primitive]:
+def _split(primitive: Fusible) -> list[Fusible]:
     """The formula becomes a pass of its own where it would not suit the shader before it.
 
     That is if a word of the target would span two pixels, or if 64-bit arithmetic, which is
@@ -96,16 +103,15 @@ def _split(primitive: Primitive) -> list[Primitive]:
     shares_words = width(target) < 4 and run % QUAD
     if not shares_words and not any(step.dtype.endswith("64") for step in formula.steps):
         return [primitive]
-    results = Operand(
-        "results", FLOAT32 if primitive.source.type is FLOAT32 else INT32, target.shape
-    )
+    sum_type = np.float32 if primitive.reads[0].type is FLOAT32 else np.int32
+    results = Operand.temporary(sum_type, target.shape)
     steps = tuple(
         replace(step, operation="read", number=len(formula.operands))
         if step.operation == "result"
         else step
         for step in formula.steps
     )
-    unchanged = Formula.trace(lambda result: result, results.type.dtype)
+    unchanged = Formula.trace(lambda result: result, sum_type)
     return [
         replace(primitive, target=results, formula=unchanged),
         Elementwise(target, Formula(steps, (*formula.operands, results))),

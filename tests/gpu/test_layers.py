@@ -58,6 +58,13 @@ def test_fully_connected_rounds_ties_in_float64(numbers):
     check_on_device(one_operator("FULLY_CONNECTED", *inputs, outputs=output))
 
 
+@pytest.mark.parametrize(
+    "shapes", [((2, 5, 70), (2, 70, 8)), ((3, 6, 9), (9, 7)), ((1, 300), (2, 300, 1))], ids=str
+)
+def test_a_product_of_two_inputs(rng, shapes):
+    check_on_device(one_operator("BATCH_MATMUL", *(FLOAT.random_input(rng, x) for x in shapes)))
+
+
 def test_a_nan_stays_in_its_own_pixel():
     x = np.ones((20, 3), np.float32)
     x[5] = np.nan
