@@ -5,8 +5,8 @@ from importlib.resources import files
 
 import pytest
 
-from lucilite import conform
 from lucilite.interpreter import cli
+from lucilite.interpreter.conformance.api import conform
 from tests.gpu.support import needs_device
 from tests.support.cases import BACKENDS
 from tests.support.oracle import litert

@@ -25,12 +25,14 @@ def mixed_cases(rng):
     yield layer(rng, "CONV_2D", INT8, (1, 41, 43, 6), (4, 3, 3, 6), **strides(1, 1))
 
 
+@pytest.mark.slow
 def test_workgroups_spill_onto_a_second_axis(rng, limit):
     limit(workgroups_per_axis=3)
     for case in mixed_cases(rng):
         check_on_device(case)
 
 
+@pytest.mark.slow
 def test_a_tensor_is_split_over_several_bindings(rng, limit):
     limit(binding_bytes=4096)
     for case in mixed_cases(rng):
@@ -51,6 +53,7 @@ def test_a_sum_of_more_tensors_than_bindings_runs_on_the_cpu(rng, limit):
         np.testing.assert_array_equal(case.run("gpu"), case.oracle())
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::lucilite.DeviceWarning")
 @pytest.mark.parametrize(("depth", "is_on_device"), [(79_000, True), (100_000, False)])
 def test_no_sum_is_cut_short_by_a_limit_on_loops(depth, is_on_device):
