@@ -25,6 +25,7 @@ from lucilite.interpreter.observer import Observer
 from lucilite.interpreter.plan import Placement
 from lucilite.interpreter.runtime import Runtime
 from lucilite.interpreter.settings import Settings
+from lucilite.interpreter.shapes import fits_signature
 from lucilite.interpreter.signature_runner import SignatureRunner
 from lucilite.interpreter.workspace import Workspace
 from lucilite.kernels.base import Arithmetic
@@ -265,11 +266,6 @@ class InterpreterWithCustomOps(Interpreter):
             message = "custom_op_registerers are ignored; give Python kernels with kernels="
             warnings.warn(message, stacklevel=2)
         super().__init__(**arguments)
-
-
-def fits_signature(shape: Shape, signature: Shape) -> bool:
-    pairs = zip(shape, signature, strict=False)
-    return len(shape) == len(signature) and all(fixed in (size, -1) for size, fixed in pairs)
 
 
 def _resizable_tensor(graph: Subgraph, index: int, shape: Shape, strict: bool) -> Tensor:

@@ -30,3 +30,8 @@ def input_shapes(model: Model, choices: Iterable[ShapeChoice], subgraph: int = 0
             raise UsageError(f"there are more shapes than the model's {len(graph.inputs)} inputs")
         chosen[(free or left)[0] if name is None else names[name]] = shape
     return [chosen.get(index, graph.tensors[index].shape) for index in graph.inputs]
+
+
+def fits_signature(shape: Shape, signature: Shape) -> bool:
+    pairs = zip(shape, signature, strict=False)
+    return len(shape) == len(signature) and all(fixed in (size, -1) for size, fixed in pairs)

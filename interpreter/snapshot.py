@@ -37,12 +37,11 @@ class Snapshot(TypedDict):
 def take_snapshot(runtime: Runtime, workspaces: Mapping[int, Workspace]) -> Snapshot:
     ours, used = builtin_kernels(), runtime.used_kernels.items()
     users = {name: kernel for name, kernel in used if kernel is not ours.get(name)}
-    settings = vars(runtime.settings) | {"kernels": users}
-    limits = asdict(settings.pop("limits"))
+    settings = {name: value for name, value in vars(runtime.settings).items() if name != "limits"}
     with runtime.turn.current:
         return {
-            "settings": settings,
-            "limits": limits,
+            "settings": settings | {"kernels": users},
+            "limits": asdict(runtime.limits),
             "resources": dict(runtime.resources),
             "variables": {key: array.copy() for key, array in runtime.variables().items()},
             "workspaces": {index: _saved(workspace) for index, workspace in workspaces.items()},

@@ -4,10 +4,10 @@ import math
 import operator
 from itertools import accumulate
 
-from lucilite.interpreter.api import fits_signature
 from lucilite.interpreter.errors import UsageError
 from lucilite.interpreter.inputs.base import Report
 from lucilite.interpreter.ports import FREE, Port
+from lucilite.interpreter.shapes import fits_signature
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
 
