@@ -11,12 +11,14 @@ from lucilite.kernels.cpu.indexed import blocks_task
 from lucilite.kernels.cpu.interpolation import interpolation_task
 from lucilite.kernels.cpu.jumps import Jump, guarded, looped
 from lucilite.kernels.cpu.matrix_product import matrix_product_task
+from lucilite.kernels.cpu.operations import supports
 from lucilite.kernels.cpu.program import CpuProgram
 from lucilite.kernels.cpu.ranking import ranking_task
 from lucilite.kernels.cpu.reduction import reduction_task
 from lucilite.kernels.cpu.routine import MAX_SCRATCH_BYTES, Task, UnsupportedError
 from lucilite.kernels.cpu.sliding import sliding_task
 from lucilite.kernels.cpu.target import Target, choose_target
+from lucilite.kernels.cpu.transposition import transposition_task
 from lucilite.kernels.cpu.winograd import winograd_task
 from lucilite.kernels.primitives import (
     Assign,
@@ -42,7 +44,7 @@ _MOST_THREADS = 256
 
 # The ways to run each primitive. Of those that serve a case, the one with the fewest cycles wins.
 _WAYS: dict[type, Sequence[Callable[[Any, Target], Task]]] = {
-    Copy: [copy_task],
+    Copy: [copy_task, transposition_task],
     Elementwise: [elementwise_task],
     Reduction: [reduction_task],
     Assign: [lambda assign, target: copy_task(assign.copy, target)],
@@ -70,6 +72,8 @@ class CpuBackend:
         self._weighed: dict[Primitive, list[Task]] = {}  # By `accepts`, for the next `compile`.
 
     def accepts(self, primitive: Primitive) -> bool:
+        if isinstance(primitive, Elementwise):  # Fusion asks often, and a task takes long to make.
+            return supports(primitive.formula.steps)
         work = (x for x in flattened([primitive]) if not isinstance(x, Guard | Loop))
         return all(map(self._candidates, work))
 

@@ -151,7 +151,7 @@ def copy_task(primitive: Copy, target: Target) -> Task:
     if any(axis.size == 0 for axis in primitive.axes):
         raise UnsupportedError
     width = primitive.source.type.dtype.itemsize
-    axes = _merged(_in_bytes(primitive.axes, width), primitive.edge)
+    axes = merged_axes(_in_bytes(primitive.axes, width), primitive.edge)
     cell: list[CopyAxis] = []
     while len(axes) > 1 and math.prod(x.target_size for x in (axes[-1], *cell)) <= _LARGEST_TILE:
         cell.insert(0, axes.pop())
@@ -189,7 +189,7 @@ def _in_bytes(axes: Sequence[CopyAxis], width: int) -> list[CopyAxis]:
     return [axis for axis in (*scaled, CopyAxis(width, 1, 1)) if axis.target_size > 1]
 
 
-def _merged(axes: Sequence[CopyAxis], edge: Edge) -> list[CopyAxis]:
+def merged_axes(axes: Sequence[CopyAxis], edge: Edge) -> list[CopyAxis]:
     """Join neighbouring axes that move together: fewer loops, and longer runs."""
     merged: list[CopyAxis] = []
     for inner in axes:

@@ -72,7 +72,7 @@ _FOR_INTEGERS: dict[str, Operation] = _FOR_NUMBERS | {
     **_BITWISE,
 }
 _BY_ARGUMENT_TYPE: dict[str, dict[str, Operation]] = {
-    "float32": _FOR_FLOATS | {x: getattr(transcendental, x) for x in LONG_CHAINS},
+    "float32": _FOR_FLOATS | {x: getattr(transcendental, x) for x in (*LONG_CHAINS, "sin", "cos")},
     "float64": _FOR_FLOATS,
     "int32": _FOR_INTEGERS,
     "int64": _FOR_INTEGERS,

@@ -1,4 +1,4 @@
-"""exp, log and tanh on float32 vectors, each good to a few units in the last place."""
+"""exp, log, tanh, sin and cos on float32 vectors, each good to a few units in the last place."""
 
 import math
 from collections.abc import Sequence
@@ -12,6 +12,13 @@ _LOG2_LOW = math.log(2) - _LOG2_HIGH
 _ROUNDER = 1.5 * 2**23
 _MANTISSA_BITS, _EXPONENT_BIAS = 23, 127
 _SQRT_HALF_BITS = 0x3F3504F3
+# 1 / (2 pi) in pieces of 24 bits, so that a float64 holds each one's product with any float32.
+_TURNS_PER_RADIAN = [
+    math.ldexp(bits, -26 - 24 * place)
+    for place, bits in enumerate(
+        (0xA2F983, 0x6E4E44, 0x1529FC, 0x2757D1, 0xF534DD, 0xC0DB62, 0x95993C, 0x439041)
+    )
+]
 
 
 def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
@@ -68,3 +75,25 @@ def log(x: Value) -> Value:
     finite = n.multiply_add(_LOG2_HIGH, n.multiply_add(_LOG2_LOW, series))
     beyond = x.compare("eq", 0).choose(x.like(-math.inf), (x < 0).choose(x.like(math.nan), x))
     return ((x > 0) & (x < math.inf)).choose(finite, beyond)
+
+
+def sin(x: Value) -> Value:
+    return _sine(x, extra_turns=0)
+
+
+def cos(x: Value) -> Value:
+    return _sine(x, extra_turns=0.25)
+
+
+def _sine(x: Value, extra_turns: float) -> Value:
+    """Whole turns are dropped exactly, however large the angle."""
+
+    def fraction(turns: Value) -> Value:
+        return turns - turns.intrinsic("rint")
+
+    wide = x.cast("fpext", x.type.holding("double"))
+    parts = (fraction(wide * piece) for piece in _TURNS_PER_RADIAN)
+    turns = fraction(sum(parts, wide.like(extra_turns)))
+    angle = turns.at_most(0.5 - turns).at_least(-0.5 - turns) * math.tau
+    series = _polynomial(angle * angle, [(-1) ** k / math.factorial(2 * k + 1) for k in range(7)])
+    return (angle * series).cast("fptrunc", x.type)

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from lucilite import ModelBuilder
@@ -23,6 +24,26 @@ def test_broadcasts_over_short_rows(rng, left, right):
     ]
     check(combine, *inputs, tolerance=0)
     assert {type(x).__name__ for x in routines_of(graph(combine, *inputs))} == {"ShortRowsRoutine"}
+
+
+@pytest.mark.parametrize("name", ["SIN", "COS"])
+def test_sines_of_any_size(rng, name):
+    x = integers(rng, "int32", 500).view(np.float32)
+    x = np.concatenate([x, 10 * floats(rng, 500), np.float32([0, np.pi, np.pi / 2, np.inf])])
+    with np.errstate(invalid="ignore"):
+        exact = getattr(np, name.lower())(x.astype(np.float64)).astype(np.float32)
+    (actual,) = compiled(graph(lambda builder, x: builder.op(name, x), x)).run(x)
+    np.testing.assert_array_max_ulp(actual[~np.isnan(exact)], exact[~np.isnan(exact)], 1)
+    assert np.isnan(actual[np.isnan(exact)]).all()
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int16", "int32"])
+@pytest.mark.parametrize(("shape", "order"), [((19, 35), [1, 0]), ((3, 2, 8, 21), [1, 3, 0, 2])])
+def test_transposing_by_tiles(rng, dtype, shape, order):
+    x = integers(rng, dtype, *shape)
+    model = graph(lambda builder, x: builder.op("TRANSPOSE", x, order), x)
+    assert np.array_equal(compiled(model).run(x)[0], x.transpose(order))
+    assert [type(each).__name__ for each in routines_of(model)] == ["TranspositionRoutine"]
 
 
 def test_layers_that_differ_only_in_their_scales_share_code(rng):

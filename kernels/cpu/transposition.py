@@ -1,0 +1,94 @@
+"""Copies whose source and target run along different axes, by square tiles turned in registers.
+
+An item is a strip of tiles along the source's rows.
+"""
+
+import math
+from dataclasses import dataclass
+
+from lucilite.kernels.cpu.copy import merged_axes
+from lucilite.kernels.cpu.ir import Type, Value
+from lucilite.kernels.cpu.routine import (
+    Arguments,
+    Routine,
+    Task,
+    UnsupportedError,
+    ceil_div,
+    unravel,
+)
+from lucilite.kernels.cpu.target import Target
+from lucilite.kernels.primitives import Copy, CopyAxis
+
+_SMALLEST_SIDE, _LARGEST_SIDE = 8, 16
+
+
+@dataclass(frozen=True)
+class TranspositionRoutine(Routine):
+    outer: tuple[CopyAxis, ...]
+    written: CopyAxis  # The axis along which the target is dense.
+    read: CopyAxis
+    line: Type  # One side of a tile.
+    source_start: int
+    target_start: int
+
+    @property
+    def grid(self) -> tuple[int, ...]:
+        return *(axis.size for axis in self.outer), ceil_div(self.written.size, self.line.lanes)
+
+    def emit(self, arguments: Arguments) -> None:
+        f, (source, target) = arguments.function, arguments.pointers(2)
+        side, width = self.line.lanes, self.line.bits // 8
+        with f.loop(arguments.first, arguments.last) as item:
+            *position, strip = unravel(item, self.grid)
+            position.append((strip * side).at_most(self.written.size - side))
+            places = list(zip(position, (*self.outer, self.written), strict=True))
+            first_read = sum((at * axis.source_stride for at, axis in places), self.source_start)
+            first_written = sum((at * axis.target_stride for at, axis in places), self.target_start)
+            with f.tiles(self.read.size, side) as at:
+                read = source + (at + first_read) * width
+                write = target + (at * self.read.target_stride + first_written) * width
+                rows = [
+                    (read + i * self.written.source_stride * width).load(self.line)
+                    for i in range(side)
+                ]
+                for i, column in enumerate(_transposed(rows)):
+                    (write + i * self.read.target_stride * width).store(column)
+
+
+def _transposed(rows: list[Value]) -> list[Value]:
+    """Each round exchanges one bit of the row's number with that bit of the lane's."""
+    side = len(rows)
+    for bit in (1 << power for power in range(side.bit_length() - 1)):
+        low = [side + lane - bit if lane & bit else lane for lane in range(side)]
+        high = [lane + bit for lane in low]
+        rows = [
+            rows[row & ~bit].shuffle(high if row & bit else low, rows[row | bit])
+            for row in range(side)
+        ]
+    return rows
+
+
+def transposition_task(primitive: Copy, target: Target) -> Task:
+    if any(axis.size == 0 or axis.target_size > axis.size for axis in primitive.axes):
+        raise UnsupportedError
+    axes = merged_axes([axis for axis in primitive.axes if axis.size > 1], primitive.edge)
+    read = next((axis for axis in axes if axis.source_stride == 1), None)
+    written = next((axis for axis in axes if axis.target_stride == 1), None)
+    if read is None or written is None or read is written:
+        raise UnsupportedError
+    width = primitive.source.type.dtype.itemsize
+    side = (
+        1
+        << min(read.size, written.size, target.vector_bytes // width, _LARGEST_SIDE).bit_length()
+        - 1
+    )
+    if side < min(_SMALLEST_SIDE, target.lanes) or width > 8:
+        raise UnsupportedError
+
+    # Innermost go the axes that come back soonest to a cache line that was only partly used.
+    outer = [axis for axis in axes if axis is not read and axis is not written]
+    outer.sort(key=lambda axis: -min(abs(axis.source_stride), abs(axis.target_stride)))
+    line, starts = Type(f"i{8 * width}", side), (primitive.source_start, primitive.target_start)
+    routine = TranspositionRoutine(target, tuple(outer), written, read, line, *starts)
+    cycles = primitive.size * width / 24
+    return Task(routine, [primitive.source, primitive.target], math.prod(routine.grid), cycles)
