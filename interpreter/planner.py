@@ -77,15 +77,12 @@ class Planner:
         """The whole subgraph as primitives within its caller's plan, and its outputs."""
         schedule, shapes = self._schedule, tuple(operand.shape for operand in inputs)
         operands = dict(zip(schedule.subgraph.inputs, inputs, strict=True))
+        stored = map(schedule.stored, schedule.subgraph.inputs)
         is_alike = all(
-            x.quantization == schedule.stored(i).quantization for i, x in operands.items()
+            x.quantization == y.quantization for x, y in zip(inputs, stored, strict=True)
         )
-        if (
-            self._settings.shows_operators
-            or schedule.variables
-            or not is_alike
-            or shapes == self._refused
-        ):
+        stays_apart = self._settings.shows_operators or schedule.variables
+        if stays_apart or not is_alike or shapes == self._refused:
             raise NotLowerableError
         # Remembered, as each operator that calls this subgraph would otherwise try it again.
         self._refused = shapes

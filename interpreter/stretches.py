@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import groupby
+from typing import cast
 
 from lucilite.kernels.backend import Backend
 from lucilite.kernels.bands import banded
@@ -21,14 +22,14 @@ def fused(
     def fuse_within(block: Sequence[Primitive]) -> list[Primitive]:
         result: list[Primitive] = []
         for is_fusible, group in groupby(block, lambda each: isinstance(each, Fusible)):
-            run = list(group)
             if is_fusible:
-                shared = {
-                    x for x, count in _count_uses(run).items() if count < uses[x] or x in kept
-                }
-                result += _fused_stretch(run, shared, backend)
+                run = cast(list[Fusible], list(group))
+                own = _count_uses(run)
+                result += _fused_stretch(
+                    run, {x for x in own if own[x] < uses[x] or x in kept}, backend
+                )
             else:
-                result += [fuse_loop(x) if isinstance(x, Loop) else x for x in run]
+                result += [fuse_loop(x) if isinstance(x, Loop) else x for x in group]
         return result
 
     def fuse_loop(loop: Loop) -> Loop:
@@ -38,8 +39,8 @@ def fused(
 
 
 def _fused_stretch(
-    run: list[Primitive], kept: Collection[Operand], backend: Backend
-) -> list[Primitive]:
+    run: list[Fusible], kept: Collection[Operand], backend: Backend
+) -> list[Fusible]:
     whole = fuse(run, kept, backend.accepts)
     bands = banded(whole, kept) if backend.works_in_arena else whole
     # Within a band, fewer reshapes and broadcasts stand in the way.

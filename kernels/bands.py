@@ -19,8 +19,8 @@ from lucilite.kernels.primitives import (
     Copy,
     CopyAxis,
     Elementwise,
+    Fusible,
     MatrixProduct,
-    Primitive,
     Reduction,
 )
 from lucilite.models.graph import Shape
@@ -36,10 +36,10 @@ class _InseparableError(Exception):
     """The chain does not fall into that many bands, each of which needs only itself."""
 
 
-def banded(primitives: Sequence[Primitive], kept: Collection[Operand]) -> list[Primitive]:
+def banded(primitives: Sequence[Fusible], kept: Collection[Operand]) -> list[Fusible]:
     """The same work, in which `kept` operands are still made whole."""
     readers = Counter(operand for each in primitives for operand in each.reads)
-    result: list[Primitive] = []
+    result: list[Fusible] = []
     for _, group in groupby(primitives, _is_separable):
         run = list(group)
         separable = list(filter(_is_separable, run))
@@ -54,7 +54,7 @@ def banded(primitives: Sequence[Primitive], kept: Collection[Operand]) -> list[P
     return result
 
 
-def _is_separable(primitive: Primitive) -> TypeGuard[Separable]:
+def _is_separable(primitive: Fusible) -> TypeGuard[Separable]:
     if isinstance(primitive, Copy):
         return primitive.is_identity
     return isinstance(primitive, Separable)
@@ -64,7 +64,7 @@ def _largest(primitive: Separable) -> int:
     return max(x.nbytes for x in (primitive.target, *primitive.reads) if x.value is None)
 
 
-def _in_bands(chain: Sequence[Separable], needed: Collection[Operand]) -> Sequence[Primitive]:
+def _in_bands(chain: Sequence[Separable], needed: Collection[Operand]) -> Sequence[Fusible]:
     work = [each for each in chain if not isinstance(each, Copy)]
     if len(work) < 2:
         return chain
@@ -81,9 +81,9 @@ class _Band:
     def __init__(self, count: int, index: int) -> None:
         self._count, self._index = count, index
         self._made: dict[Operand, Operand] = {}  # The part of each target so far.
-        self._steps: list[Primitive] = []
+        self._steps: list[Fusible] = []
 
-    def of(self, chain: Sequence[Separable], needed: Collection[Operand]) -> list[Primitive]:
+    def of(self, chain: Sequence[Separable], needed: Collection[Operand]) -> list[Fusible]:
         for each in chain:
             whole = each.target
             part = replace(whole, shape=self._split(whole.shape)[1])
@@ -97,9 +97,7 @@ class _Band:
                 self._steps.append(Copy(part, whole, (run,), target_start=self._index * part.size))
         return self._steps
 
-    def _restricted(
-        self, whole: Elementwise | MatrixProduct | Reduction, part: Operand
-    ) -> Primitive:
+    def _restricted(self, whole: Elementwise | MatrixProduct | Reduction, part: Operand) -> Fusible:
         by_position = whole.formula.broadcast_operands()
         operands = (
             self._broadcast(x, whole.target.shape) if x in by_position else x

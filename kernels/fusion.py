@@ -13,7 +13,7 @@ from lucilite.kernels.primitives import (
     CopyAxis,
     Depthwise,
     Elementwise,
-    Primitive,
+    Fusible,
     dense_strides,
 )
 from lucilite.kernels.window import WindowAxis
@@ -23,17 +23,17 @@ _LONGEST_FORMULA = 96
 
 
 def fuse(
-    primitives: Sequence[Primitive],
+    primitives: Sequence[Fusible],
     kept: Collection[Operand],
-    accepts: Callable[[Primitive], bool],
-) -> list[Primitive]:
+    accepts: Callable[[Fusible], bool],
+) -> list[Fusible]:
     """The same work in fewer primitives. `kept` operands are read elsewhere, so they stay."""
     readers = Counter(operand for each in primitives for operand in set(each.reads))
     writers = Counter(each.target for each in primitives)
-    fused: dict[Primitive, None] = {}  # An ordered set.
-    producers: dict[Operand, Primitive] = {}
+    fused: dict[Fusible, None] = {}  # An ordered set.
+    producers: dict[Operand, Fusible] = {}
 
-    def absorb_one(consumer: Primitive) -> Primitive | None:
+    def absorb_one(consumer: Fusible) -> Fusible | None:
         for link in consumer.reads:
             is_private = readers[link] == writers[link] == 1 and link not in kept
             merged = _merge(producers[link], consumer) if is_private else None
@@ -52,7 +52,7 @@ def fuse(
     return list(fused)
 
 
-def _merge(producer: Primitive, consumer: Primitive) -> Primitive | None:
+def _merge(producer: Fusible, consumer: Fusible) -> Fusible | None:
     if isinstance(consumer, Elementwise):
         return _formula_as_epilogue(producer, consumer)
     if isinstance(producer, Copy) and isinstance(consumer, Contraction | Depthwise):
@@ -60,7 +60,7 @@ def _merge(producer: Primitive, consumer: Primitive) -> Primitive | None:
     return None
 
 
-def _formula_as_epilogue(producer: Primitive, consumer: Elementwise) -> Primitive | None:
+def _formula_as_epilogue(producer: Fusible, consumer: Elementwise) -> Fusible | None:
     if isinstance(producer, Copy) or producer.target.shape != consumer.target.shape:
         return None
     formula = producer.formula.feeding(consumer.formula, producer.target)
@@ -69,7 +69,7 @@ def _formula_as_epilogue(producer: Primitive, consumer: Elementwise) -> Primitiv
     return replace(producer, target=consumer.target, formula=formula)
 
 
-def _pad_as_border(pad: Copy, consumer: Contraction | Depthwise) -> Primitive | None:
+def _pad_as_border(pad: Copy, consumer: Contraction | Depthwise) -> Fusible | None:
     """A pad of rows and columns becomes the border that its consumer gives its source anyway."""
     if not _pads_only_rows_and_columns(pad) or pad.target in consumer.formula.operands:
         return None

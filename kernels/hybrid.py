@@ -52,17 +52,16 @@ class QuantizedRows:
         again, which is not one number where a window leaves the source.
         """
         steps: Any = self.steps
+
+        def summed(source: Traced) -> Any:
+            return source.trace.add(*contract(source.trace.operand(source)))
+
         has_zero_points = isinstance(self.zero_points, Traced)
         if not has_zero_points or weight_sums is None:
-            source = steps.astype(np.int16 if has_zero_points else np.int8)
-        else:
-            source = (steps + self.zero_points).astype(np.int8)
-        sums = steps.trace.add(*contract(steps.trace.operand(source)))
-        if has_zero_points and weight_sums is not None:
-            zero_points = self.zero_points.reshape(
-                *self.scales.shape, *[1] * (sums.ndim - steps.ndim)
-            )
-            sums = sums - zero_points.astype(sums.dtype) * weight_sums.astype(sums.dtype)
+            return summed(steps.astype(np.int16 if has_zero_points else np.int8)).astype(np.float32)
+        sums = summed((steps + self.zero_points).astype(np.int8))
+        zero_points = self.zero_points.reshape(self.scales.shape + (1,) * (sums.ndim - steps.ndim))
+        sums = sums - zero_points.astype(sums.dtype) * weight_sums.astype(sums.dtype)
         return sums.astype(np.float32)
 
 
@@ -104,8 +103,7 @@ def _asymmetric(x: Array, low: Array, high: Array) -> QuantizedRows:
 def _round_in_vectors(x: Array) -> Array:
     """Ties away from zero. Whole vectors add a plain half, which also carries 0.49999997 to 1."""
     halves = np.full(x.shape[-1], 0.5, np.float32)
-    halves[len(halves) - len(halves) % _VECTOR_WIDTH :] = np.nextafter(
-        np.float32(0.5), np.float32(0)
-    )
+    in_vectors = len(halves) - len(halves) % _VECTOR_WIDTH
+    halves[in_vectors:] = np.nextafter(np.float32(0.5), np.float32(0))
     rounded: Array = np.trunc(x + np.copysign(halves, x))
     return rounded

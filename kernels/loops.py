@@ -54,21 +54,18 @@ def carrying(
 
 def _updating_in_place(steps: list[Primitive], last: Assign) -> list[Primitive]:
     """A carried array that is copied, changed in one block and copied back just has it changed."""
-    plain = (x for x in steps if isinstance(x, Copy | Assign))
-    origins = {x.target: x for x in plain if isinstance(x, Assign) or x.is_identity}
+    origins = {x.target: x for x in steps if isinstance(x, Copy) and x.is_identity}
     chain: list[Copy | Assign] = [last]
-    while chain[-1].source is not last.target and chain[-1].source in origins.keys() - {
-        x.target for x in chain
-    }:
+    while chain[-1].source in origins:
         chain.append(origins[chain[-1].source])
-    copy = chain[-1].target
-    scatters = [x for x in steps if isinstance(x, Scatter) and x.target is copy]
-    if chain[-1].source is not last.target or len(scatters) != 1:
+    match [x for x in steps if isinstance(x, Assign | Scatter) and x.target is chain[-1].source]:
+        case [Assign() as first, Scatter() as scatter] if first.source is last.target:
+            chain.append(first)
+        case _:
+            return steps
+    readers = Counter(operand for x in flattened(steps) for operand in x.reads)
+    readers[scatter.target] -= 1
+    if any(readers[link.source] > 1 for link in chain):
         return steps
-    readers = Counter(
-        operand for x in flattened(steps) if x is not scatters[0] for operand in x.reads
-    )
-    if any(readers[link.source] > 1 or link.source is scatters[0].source for link in chain):
-        return steps
-    in_place = replace(scatters[0], target=last.target)
-    return [in_place if x is scatters[0] else x for x in steps if x not in chain]
+    in_place = replace(scatter, target=last.target)
+    return [in_place if x is scatter else x for x in steps if x not in chain]

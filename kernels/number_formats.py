@@ -276,7 +276,7 @@ class Hybrid(WholeNumbers):
         rows = quantize_rows(trace.array(x).reshape(*outer, -1), self.asymmetric)
         others = tuple(axis for axis in range(weights.ndim) if axis != layer.channel_axis)
         sums = rows.traced_sums(summed, None if has_borders else weights.sum(others))
-        trace.store(self._finish(sums, rows, layer.bias and layer.bias.value), output)
+        trace.store(self._finish(sums, rows, layer.bias.value if layer.bias else None), output)
         return trace.primitives
 
     def _finish(self, sums: Array, rows: QuantizedRows, bias: Array | None) -> Any:
@@ -336,7 +336,7 @@ class Blockwise(NumberFormat):
             lambda source: [BlockProduct(source, sums, unchanged, weights, scales)],
             (block_sums * scales).sum(1),
         )
-        bias = layer.bias and layer.bias.value
+        bias = layer.bias.value if layer.bias else None
         trace.store(self.clamp(_biased(products * rows.scales, bias)), layer.output)
         return trace.primitives
 

@@ -66,9 +66,8 @@ class Trace:
 
     def array(self, operand: Operand) -> Any:
         """The operand's value if that is known, and otherwise a stand-in."""
-        if not operand.size or (
-            str(operand.type) != operand.type.dtype.name and not operand.type.packed_bits
-        ):
+        is_native = operand.type.packed_bits or str(operand.type) == operand.type.dtype.name
+        if not (operand.size and is_native):
             raise NotLowerableError
         if operand.value is not None:
             return operand.value
@@ -230,17 +229,12 @@ class Traced(NDArrayOperatorsMixin, WholeArray):
         if ufunc not in _COMBINES or wanted.itemsize > combined.itemsize:
             raise NotLowerableError
         first, stop = (0, self.ndim) if axis is None else (axis % self.ndim, axis % self.ndim + 1)
-        outer, count, inner = (
-            self.shape[:first],
-            math.prod(self.shape[first:stop]),
-            self.shape[stop:],
-        )
+        outer, inner = self.shape[:first], self.shape[stop:]
+        sizes = math.prod(self.shape[first:stop]), math.prod(inner)
         target = Operand.temporary(wanted, outer + (1,) * keepdims + inner)
         formula = Formula.trace(lambda x: x.astype(wanted), combined)
         source, combine = self.trace.operand(self), _COMBINES[ufunc]
-        result = self.trace.add(
-            Reduction(source, target, formula, combine, count, math.prod(inner))
-        )
+        result = self.trace.add(Reduction(source, target, formula, combine, *sizes))
         if initial is None or combine == "sum" or wanted.kind == "b":
             return result
         return (np.maximum if combine == "max" else np.minimum)(result, initial)

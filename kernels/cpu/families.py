@@ -27,7 +27,7 @@ def with_shared_routines(tasks: Sequence[Task]) -> list[Task]:
                 replace(x, number=0) if x.operation == "constant" else x for x in epilogue.steps
             ]
             families[_with(task.routine, replace(epilogue, steps=tuple(steps)))].append(task)
-    changed = {}
+    changed: dict[Task, Task] = {}
     for family in families.values():
         variants = {_epilogue(task).steps for task in family} if len(family) > 1 else set()
         if len(variants) >= _LEAST_FAMILY:

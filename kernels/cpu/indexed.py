@@ -63,9 +63,9 @@ class BlocksRoutine(Routine):
 def blocks_task(primitive: Gather | Scatter, target: Target) -> Task:
     blocks, scatters = primitive.blocks, isinstance(primitive, Scatter)
     width = primitive.source.type.dtype.itemsize
-    shapes = (*blocks.within, width), (*blocks.block, width)
+    within, block = (*blocks.within, width), (*blocks.block, width)
     places = blocks.axis, blocks.depth, blocks.rows, blocks.starts.type.dtype.name
-    routine = BlocksRoutine(target, *shapes, *places, scatters)
+    routine = BlocksRoutine(target, within, block, *places, scatters)
     ends = [primitive.source, primitive.target]
     pointers = [*(ends[::-1] if scatters else ends), blocks.starts]
     items = math.prod(routine.grid)

@@ -1,11 +1,9 @@
 """A run of tasks, which takes one native call unless a guard fails or a loop is long."""
 
 import ctypes
-from collections import ChainMap
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +12,7 @@ from lucilite.kernels.cpu import jit
 from lucilite.kernels.cpu.dispatch import Header, Record, RunProgram
 from lucilite.kernels.cpu.families import with_shared_routines
 from lucilite.kernels.cpu.jumps import Jump
-from lucilite.kernels.cpu.routine import Task, round_up
+from lucilite.kernels.cpu.routine import Pointer, Task, round_up
 from lucilite.kernels.cpu.target import Target
 from lucilite.kernels.cpu.workers import Workers, workers
 from lucilite.kernels.deadline import check_time
@@ -40,17 +38,9 @@ class CpuProgram:
         self._positions = [at for at in range(len(instructions)) if at not in self._jumps]
         self.tasks = tasks = with_shared_routines([x for x in instructions if isinstance(x, Task)])
         self._runner, *self._code = jit.load(RunProgram(target), *(task.routine for task in tasks))
-        self._pointers = [
-            *(task.pointers for task in tasks),
-            [x.unless for x in self._jumps.values()],
-        ]
-        self._constants = {
-            pointer: aligned_copy(
-                pointer.require_value() if isinstance(pointer, Operand) else pointer()
-            )
-            for pointer in dict.fromkeys(chain(*self._pointers))
-            if not isinstance(pointer, Operand) or pointer.value is not None
-        }
+        flags = [jump.unless for jump in self._jumps.values()]
+        self._pointers: list[Sequence[Pointer]] = [*(task.pointers for task in tasks), flags]
+        self._constants = _packed_constants(chain(*self._pointers))
         self._chunks = [_chunks(task, threads) for task in tasks]
         is_shared = max(self._chunks, default=1) > 1
         self._workers = workers(threads - 1, target) if is_shared else None
@@ -63,8 +53,10 @@ class CpuProgram:
         return [Source(f"{name}.ll", x.render()) for name, x in zip(names, routines, strict=True)]
 
     def bind(self, arrays: Mapping[Operand, Array], scratch: Array) -> Callable[[], object]:
-        memory: Mapping[Any, Array] = ChainMap(self._constants, arrays)  # type: ignore[arg-type]
-        used = {pointer: memory[pointer] for pointer in chain(*self._pointers)}
+        used = {
+            x: arrays[x] if isinstance(x, Operand) and x.value is None else self._constants[x]
+            for x in chain(*self._pointers)
+        }
         located = {pointer: array.ctypes.data for pointer, array in used.items()}
         addresses = np.array([located[pointer] for pointer in chain(*self._pointers)], np.int64)
         words = self._words(addresses, scratch)
@@ -113,6 +105,11 @@ class CpuProgram:
         records[jumps, Record.DESTINATION] = [at + x.distance for at, x in self._jumps.items()]
         records[jumps, Record.CYCLES] = [jump.cycles for jump in self._jumps.values()]
         return words
+
+
+def _packed_constants(pointers: Iterable[Pointer]) -> dict[Pointer, Array]:
+    values = ((x, x.value if isinstance(x, Operand) else x()) for x in dict.fromkeys(pointers))
+    return {pointer: aligned_copy(value) for pointer, value in values if value is not None}
 
 
 def _chunks(task: Task, threads: int) -> int:

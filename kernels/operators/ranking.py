@@ -83,6 +83,6 @@ class TopK(Kernel):
         trace = Trace()
         positions = trace.add(Ranking(x, Operand.temporary(np.int32, self.output.shape)))
         trace.store(positions, self.outputs[1])
-        row_starts = np.arange(0, x.size, x.shape[-1], np.int32).reshape(*x.shape[:-1], 1)
+        row_starts = np.arange(0, x.size, x.shape[-1], dtype=np.int32).reshape(*x.shape[:-1], 1)
         blocks = Blocks((x.size,), (1,), trace.operand(positions + row_starts), axis=0, depth=1)
         return [*trace.primitives, Gather(x, self.output, blocks)]

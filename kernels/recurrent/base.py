@@ -126,14 +126,12 @@ class RecurrentKernel(Kernel):
             block = (*sequence.shape[:axis], 1, *sequence.shape[axis + 1 :])
             return Blocks(sequence.shape, block, now, axis, depth=1)
 
-        drives, outputs = (
-            trace.operand(drive),
-            Operand.temporary(dtype, (*drive.shape[:2], layer.cell.units)),
+        drives = trace.operand(drive)
+        outputs = Operand.temporary(dtype, (*drive.shape[:2], layer.cell.units))
+        pick = Gather(
+            drives, Operand.temporary(drive.dtype, (batch, drive.shape[2])), moment(drives)
         )
-        one_drive = Operand.temporary(drive.dtype, (batch, drive.shape[2]))
-        output = _trace_step(
-            layer, body, body.add(Gather(drives, one_drive, moment(drives))), dtype
-        )
+        output = _trace_step(layer, body, body.add(pick), dtype)
         body.add(Scatter(body.operand(output), outputs, moment(outputs)))
         trace.primitives += counted(time, length, body.primitives)
         return trace.array(outputs)
