@@ -31,7 +31,7 @@ class Destination(ABC):
 
     def is_ours(self, path: str) -> bool:
         """Whether this holds an earlier run's results, and so is no part of the dataset."""
-        if self.path is None or self.journal_path is None or Path(path).name != self.path.name:
+        if not (self.path and self.journal_path and path.endswith(self.path.name)):
             return False
         return self.journal_path.exists() and Path(path).resolve() == self.path
 

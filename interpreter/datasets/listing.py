@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import PurePath
 from typing import Self
 
 from lucilite.interpreter.datasets.database import connect
@@ -75,7 +74,7 @@ class Listing:
             if suffix_of(path) not in SUFFIXES:
                 unknown += 1
                 continue
-            name = PurePath(os.path.relpath(path, base)).as_posix()
+            name = os.path.relpath(path, base).replace(os.sep, "/")
             # As bytes, since a file's name need not be valid text.
             row = map(os.fsencode, (name, os.path.splitext(name)[0], os.path.normpath(path)))
             self._database.execute("INSERT OR IGNORE INTO files VALUES (?, ?, ?, ?)", (place, *row))

@@ -1,9 +1,9 @@
 """What every reader is given, and what it gives back."""
 
 import json
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Literal, Self
 
 from lucilite.interpreter.errors import UsageError
@@ -38,7 +38,8 @@ class InputFile:
     @classmethod
     def read(cls, path: str, input_name: str | None = None) -> Self:
         try:
-            return cls(path, Path(path).read_bytes(), input_name)
+            with open(path, "rb") as file:
+                return cls(path, file.read(), input_name)
         except OSError as error:
             raise UsageError(f"cannot open {path}: {error.strerror}") from None
 
@@ -62,7 +63,7 @@ class Pieces:
 
 
 def suffix_of(path: str) -> str:
-    return PurePath(path).suffix.lower()
+    return os.path.splitext(path)[1].lower()
 
 
 def as_text(content: bytes) -> str:

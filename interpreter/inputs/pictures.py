@@ -1,7 +1,6 @@
 """Read a picture, and bring it to an input's size, channels, layout and values."""
 
 import io
-import math
 import warnings
 
 import numpy as np
@@ -110,6 +109,6 @@ def _size_for(image: Image.Image, layout: Layout) -> tuple[int, int]:
     sides = ((layout.width, image.width), (layout.height, image.height))
     zoom = next((fixed / own for fixed, own in sides if fixed != FREE), 1)
     width, height = (max(round(own * zoom), 1) if fixed == FREE else fixed for fixed, own in sides)
-    if math.prod((width, height)) > 2**28:
+    if width * height > 2**28:
         raise UsageError(f"the model takes it at {width}x{height}, which is too large a picture")
     return width, height

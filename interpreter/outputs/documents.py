@@ -28,7 +28,7 @@ def json_line(result: Result, **about: str) -> bytes:
     if result.detections is not None:
         document["detections"] = list(map(_record, result.detections))
     document["outputs"] = {output.port.name: _output_record(output) for output in result.outputs}
-    return json.dumps(document).encode() + b"\n"
+    return json.dumps(document, allow_nan=False).encode() + b"\n"
 
 
 def csv_of_result(result: Result) -> bytes:

@@ -64,7 +64,7 @@ def test_ten_thousand_pictures_take_the_memory_of_one_thousand(folder):
     some, everything = peak_kib(folder, "some"), peak_kib(folder, "all")
     print(f"peak: {some} KiB for 1,000, {everything} KiB for 10,000")
     assert len((folder / "peak.jsonl").read_bytes().splitlines()) == 10_000
-    assert everything - some < 2048  # Keeping each item's result would add 3,000.
+    assert everything - some < 1024  # Keeping each item's result would add 3,000.
 
 
 def test_a_run_killed_halfway_and_resumed_gives_the_same_results(folder):
