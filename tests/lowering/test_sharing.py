@@ -1,8 +1,9 @@
 """Copies that the planner saves by giving two tensors the same bytes."""
 
 import numpy as np
+import pytest
 
-from tests.lowering.checks import check, compiled, floats, graph, kinds_of, several
+from tests.lowering.checks import check, check_calls, compiled, floats, graph, kinds_of, several
 
 
 def split_and_join(builder, x):
@@ -45,3 +46,30 @@ def test_an_output_does_not_follow_its_input():
         [2],
         [3],
     ]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_cuts_and_joins(rng, seed):
+    """All vectors, in multiples of four, so that few routines are needed."""
+
+    def build(builder, x):
+        made = [(x, 16)]
+        for _ in range(25):
+            (a, size), (b, other) = (
+                made[-1 - at] for at in rng.integers(min(len(made), 5), size=2)
+            )
+            length = 4 * rng.integers(1, size // 4, endpoint=True)
+            match rng.integers(4):
+                case 0 if size + other <= 32:
+                    made.append((builder.op("CONCATENATION", a, b), size + other))
+                case 1:
+                    start = rng.integers(size - length, endpoint=True)
+                    made.append((builder.op("SLICE", a, [start], [length]), length))
+                case 2:
+                    made.append((builder.op("RESHAPE", a, [-1]), size))
+                case _:
+                    made.append((builder.op("NEG", a), size))
+        return [handle for handle, _ in made[5::5]]
+
+    inputs = floats(rng, 2, 1, 16)
+    check_calls(graph(build, inputs[0, 0]), *inputs, tolerance=0)
