@@ -89,7 +89,8 @@ def with_pixels(name, count):
     return model, [(1, *{1: (120, 200), 10: (400, 600)}[count], 3)]
 
 
-def cost(model, shapes, backend):
+def process(model, shapes, backend):
+    """A call that loads, plans and runs the model, and gives the interpreter."""
     content, inputs = serialize_model(model), seeded_inputs(model, shapes)
 
     def load_and_run():
@@ -97,25 +98,37 @@ def cost(model, shapes, backend):
         interpreter.run(*inputs)
         return interpreter
 
-    def seconds():
-        gc.collect()
-        start = time.process_time()
-        load_and_run()
-        return time.process_time() - start
+    return load_and_run
 
-    holding_the_code = load_and_run()
-    best = min(seconds() for _ in range(3))
+
+def seconds(call, repeats):
+    gc.collect()
+    start = time.process_time()
+    for _ in range(repeats):
+        call()
+    return (time.process_time() - start) / repeats
+
+
+def peak_bytes(call):
     tracemalloc.start()
-    load_and_run()
+    call()
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
+    return peak
+
+
+def compare(small, large):
+    holding_the_code = small(), large()
+    # In turns of about equal length, so that noise reaches both alike.
+    rounds = [(seconds(small, 10), seconds(large, 1)) for _ in range(3)]
+    costs = {as_duration: np.min(rounds, 0), spell_bytes: (peak_bytes(small), peak_bytes(large))}
     del holding_the_code
-    return best, peak
+    return "".join(f"{f(a):>12} -> {f(b):>9} {b / a:5.1f}x" for f, (a, b) in costs.items())
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--operators", type=int, default=200, help="in the smaller graphs")
+    parser.add_argument("--operators", type=int, default=100, help="in the smaller graphs")
     parser.add_argument("--backend", default="auto")
     arguments = parser.parse_args()
 
@@ -125,14 +138,8 @@ def main():
         name = graph.__name__.replace("_", " ")
         cases[f"operators: {name}"] = partial(with_operators, graph), arguments.operators
     for name, (make, size) in cases.items():
-        (time_1, bytes_1), (time_10, bytes_10) = (
-            cost(*make(size * factor), arguments.backend) for factor in (1, 10)
-        )
-        times = f"{as_duration(time_1):>9} -> {as_duration(time_10):>8} {time_10 / time_1:5.1f}x"
-        sizes = (
-            f"{spell_bytes(bytes_1):>12} -> {spell_bytes(bytes_10):>10} {bytes_10 / bytes_1:5.1f}x"
-        )
-        print(f"{name:34}{times}{sizes}", flush=True)
+        small, large = (process(*make(size * factor), arguments.backend) for factor in (1, 10))
+        print(f"{name:34}{compare(small, large)}", flush=True)
 
 
 if __name__ == "__main__":
