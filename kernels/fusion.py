@@ -63,9 +63,9 @@ def _merge(producer: Fusible, consumer: Fusible) -> Fusible | None:
 def _formula_as_epilogue(producer: Fusible, consumer: Elementwise) -> Fusible | None:
     if isinstance(producer, Copy) or producer.target.shape != consumer.target.shape:
         return None
-    formula = producer.formula.feeding(consumer.formula, producer.target)
-    if len(formula.steps) > _LONGEST_FORMULA:
+    if len(producer.formula.steps) + len(consumer.formula.steps) > _LONGEST_FORMULA:
         return None
+    formula = producer.formula.feeding(consumer.formula, producer.target)
     return replace(producer, target=consumer.target, formula=formula)
 
 
