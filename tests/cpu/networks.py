@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lucilite import Interpreter, ModelBuilder
+from lucilite.kernels.primitives import flattened
 from tests.support.cases import Case, Fed, random_quantization
 
 
@@ -20,13 +21,18 @@ class Network:
 
     def __init__(self, rng, numbers):
         self.rng, self.numbers = rng, numbers
-        self._builder, self._inputs = ModelBuilder(), []
+        self.builder, self._inputs = ModelBuilder(), []
 
     def input(self, *shape):
         fed = self.numbers.random_input(self.rng, shape)
         self._inputs.append(fed.values)
-        handle = self._builder.input(shape, fed.dtype, fed.quantization)
+        handle = self.builder.input(shape, fed.dtype, fed.quantization)
         return Layer(handle, shape[-1], fed.quantization)
+
+    def given(self, values):
+        """An input with just these values."""
+        self._inputs.append(values)
+        return self.builder.input(values.shape, values.dtype)
 
     def constant(self, *shape):
         fed = self.numbers.random_input(self.rng, shape)
@@ -36,7 +42,7 @@ class Network:
         """Unless told otherwise, the output has the input's channels and quantization."""
         handles = [each.handle if isinstance(each, Layer) else each for each in (x, *others)]
         quantization = quantization or x.quantization
-        handle = self._builder.op(name, *handles, quantization=quantization, **options)
+        handle = self.builder.op(name, *handles, quantization=quantization, **options)
         return Layer(handle, channels or x.channels, quantization)
 
     def rescaling(self, name, *inputs, **options):
@@ -61,14 +67,14 @@ class Network:
         return self.op(name, x, filter_height=taps, filter_width=taps, **_window(stride))
 
     def case(self, *outputs):
-        return Case(self._builder.build(*(each.handle for each in outputs)), self._inputs)
+        return Case(self.builder.build(*(each.handle for each in outputs)), self._inputs)
 
     @property
     def _scale(self):
         return 1e-3 if self.numbers.x == "int16" else 0.2
 
     def _constant(self, fed):
-        return self._builder.constant(fed.values, fed.dtype, fed.quantization)
+        return self.builder.constant(fed.values, fed.dtype, fed.quantization)
 
     def _weighted(self, name, x, shape, axis, options):
         weights = self.numbers.random_weights(self.rng, shape, axis)
@@ -88,7 +94,7 @@ def steps_of(case):
 
 
 def primitives_of(case):
-    return [type(each).__name__ for step in steps_of(case) for each in step.primitives]
+    return [type(each).__name__ for step in steps_of(case) for each in flattened(step.primitives)]
 
 
 def routines_of(case):

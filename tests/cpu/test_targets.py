@@ -12,9 +12,11 @@ import pytest
 from lucilite import Interpreter
 from lucilite.kernels.cpu.target import TargetError, available_targets, choose_target
 from lucilite.kernels.primitives import Primitive
-from tests.cpu.networks import Network, primitives_of
+from lucilite.models import ElementType
+from lucilite.models.graph import BlockQuantization, Tensor
+from tests.cpu.networks import Layer, Network, primitives_of
 from tests.support.cases import Fed, invoke, one_operator, seeded
-from tests.support.layers import FLOAT, INT8, INT16, UINT8
+from tests.support.layers import FLOAT, HYBRID, INT8, INT16, UINT8
 from tests.support.matching import assert_matches
 
 AROUND = [[0, 0], [1, 2], [2, 1], [0, 0]]
@@ -95,10 +97,41 @@ def residual_block(net):
     return [net.rescaling("ADD", x, net.convolve(y, 12, taps=1))]
 
 
+def indexing(net):
+    x = net.input(6, 23)
+    rows = net.op("GATHER", x, net.given(np.int32([4, 0, 5])))
+    updated = net.op("DYNAMIC_UPDATE_SLICE", x, rows, net.given(np.int32([2, 0])))
+    best = [net.builder.tensor(None, dtype) for dtype in ("float32", "int32")]
+    net.builder.add_operator("TOPK_V2", [x.handle, 5], best)
+    return updated, *(Layer(handle, 5, None) for handle in best)
+
+
+def two_matrices(net):
+    return [net.op("BATCH_MATMUL", net.input(2, 7, 11), net.input(2, 11, 21))]
+
+
+def weights_in_blocks(net):
+    scales = net.builder.constant(net.rng.uniform(0.01, 0.1, (19, 2)).astype(np.float16))
+    values, blocks = (
+        net.rng.integers(-8, 8, (19, 64), np.int8),
+        BlockQuantization(scales.index, None, 32),
+    )
+    weights = Tensor("", ElementType.INT4, values.shape, values, block_quantization=blocks)
+    return [net.op("FULLY_CONNECTED", net.input(2, 64), net.builder.add_tensor(weights))]
+
+
+def recurrence(net):
+    shapes = (9, 7), (9, 9), (9,)
+    weights = [net.rng.normal(0, 0.1, shape).astype(np.float32) for shape in shapes]
+    state = net.builder.add_tensor(Tensor("", ElementType.FLOAT32, (2, 9), is_variable=True))
+    options = {"time_major": True, "fused_activation_function": "TANH"}
+    return [net.op("UNIDIRECTIONAL_SEQUENCE_RNN", net.input(4, 2, 7), *weights, state, **options)]
+
+
 FORMATS = {
     convolutions: [FLOAT, INT8, UINT8, INT16],
     wide_convolution: [FLOAT, INT8],
-    products: [FLOAT, INT8, UINT8, INT16],
+    products: [FLOAT, INT8, UINT8, INT16, HYBRID],
     long_rows: [FLOAT, INT8, UINT8],
     depthwise: [FLOAT, INT8, UINT8, INT16],
     pools: [FLOAT, INT8, UINT8, INT16],
@@ -109,9 +142,13 @@ FORMATS = {
     resizing: [FLOAT, INT8],
     moves: [FLOAT, INT8, INT16],
     residual_block: [FLOAT, INT8],
+    indexing: [FLOAT],
+    two_matrices: [FLOAT],
+    weights_in_blocks: [FLOAT],
+    recurrence: [FLOAT],
 }
 MODELS = {
-    f"{layers.__name__}-{numbers.x}": (layers, numbers)
+    f"{layers.__name__}-{'hybrid' if numbers.is_hybrid else numbers.x}": (layers, numbers)
     for layers, formats in FORMATS.items()
     for numbers in formats
 }
@@ -153,8 +190,6 @@ def test_weights_that_float16_holds(monkeypatch, rng, target):
 
 def test_the_models_use_every_primitive():
     used = {each for name in MODELS for each in primitives_of(case_and_expected(name)[0])}
-    used |= {"MatrixProduct", "BlockProduct", "Gather", "Scatter", "Ranking"}  # In tests/lowering,
-    used |= {"Assign", "Guard", "Loop"}  # as are these.
     assert used == {primitive.__name__ for primitive in typing.get_args(Primitive)}
 
 
