@@ -135,10 +135,12 @@ class Planner:
         return Step(REFERENCE, [node])
 
     def _warn_if_gpu_is_idle(self, steps: list[Step], deferred: Node | None) -> None:
-        used = self._used_backends
-        used |= {REFERENCE if deferred else FOLDED, *(step.backend for step in steps)}
-        if "gpu" in self._backends and "gpu" not in used and used != {FOLDED} and not deferred:
-            where = f"subgraph {self._schedule.index}"
+        used, schedule = self._used_backends, self._schedule
+        used |= {step.backend for step in steps if step.backend != FOLDED}
+        if deferred:  # Later plans may yet use it.
+            used.add(REFERENCE)
+        elif "gpu" in self._backends and used and "gpu" not in used and schedule.is_entry:
+            where = f"subgraph {schedule.index}"
             message = f"the gpu backend takes no operator of {where}, so all run on the CPU"
             warnings.warn(message, DeviceWarning, stacklevel=1)
 

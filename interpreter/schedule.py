@@ -38,6 +38,11 @@ class Schedule:
         self._row_updates: dict[int, Operator] = {}
         self._find_readers()
 
+    @property
+    def is_entry(self) -> bool:
+        """Whether users call this subgraph, and not only operators."""
+        return self.index in (0, *(each.subgraph for each in self.context.model.signatures))
+
     def join_row_updates(self) -> None:
         """Let one operator stand for each three that set a row, unless a user's kernel is one."""
         if all(self._kernels[name] is builtin_kernels()[name] for name in OPERATORS_INVOLVED):
