@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from lucilite.kernels.deadline import timed
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives import (
     Contraction,
@@ -44,7 +45,7 @@ def fuse(
                 return merged
         return None
 
-    for primitive in primitives:
+    for primitive in timed(primitives):
         while merged := absorb_one(primitive):
             primitive = merged
         fused[primitive] = None

@@ -92,11 +92,11 @@ class LoweredNumbers:
     def with_weights(self, weights: Array) -> "LoweredNumbers":
         return replace(self, weights=weights)
 
-    def with_channels(self, chosen: Array) -> "LoweredNumbers":
-        """The numbers of some output channels, which must be the weights' first axis."""
+    def with_channels(self, chosen: Array, weights: Array) -> "LoweredNumbers":
+        """The numbers of some output channels, with weights for just those."""
         values = (np.asarray(operand.value)[chosen] for operand in self.epilogue.operands)
         epilogue = replace(self.epilogue, operands=tuple(map(Operand.constant, values)))
-        return LoweredNumbers(self.zero_point, self.weights[chosen], self.bias[chosen], epilogue)
+        return LoweredNumbers(self.zero_point, weights, self.bias[chosen], epilogue)
 
     def contraction(self, x: Operand, target: Operand, *axes: WindowAxis) -> Contraction:
         """A convolution, for weights of [outputs, rows, columns, inputs]."""

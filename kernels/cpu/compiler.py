@@ -11,6 +11,7 @@ import llvmlite.binding as llvm
 
 from lucilite.kernels.cpu.routine import ENTRY, Routine
 from lucilite.kernels.cpu.target import Target
+from lucilite.kernels.deadline import timed
 
 Job = TypeVar("Job")
 
@@ -40,11 +41,14 @@ def on_all_cores(function: Callable[[Job], bytes], jobs: Sequence[Job]) -> list[
         try:
             from concurrent.futures import ThreadPoolExecutor
 
-            with ThreadPoolExecutor(threads, "lucilite-compiler") as pool:
-                return list(pool.map(function, jobs))
+            pool = ThreadPoolExecutor(threads, "lucilite-compiler")
+            try:
+                return list(timed(pool.map(function, jobs)))
+            finally:
+                pool.shutdown(cancel_futures=True)
         except RuntimeError:  # No thread can start. Any other cause comes up again below.
             pass
-    return list(map(function, jobs))
+    return list(map(function, timed(jobs)))
 
 
 def optimized(source: str, machine: Any, context: Any = None) -> Any:

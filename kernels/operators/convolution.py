@@ -151,7 +151,9 @@ class Conv2D(Convolution):
             view = partial(_group, groups, group)
             steps += [
                 Copy.of_view(x, view, source),
-                numbers.with_channels(channels).contraction(source, target, *self.axes),
+                numbers.with_channels(channels, numbers.weights[channels]).contraction(
+                    source, target, *self.axes
+                ),
                 Copy.into_view(target, output, view),
             ]
         return steps

@@ -207,7 +207,7 @@ def _lower_phases(
     padded = np.pad(numbers.weights, [(0, 0), (0, 1), (0, 1), (0, 0)])
     chosen = padded[:, rows.taps[:, None, :, None], columns.taps[None, :, None, :]]
     weights = np.moveaxis(chosen, 0, 2).reshape(-1, *chosen.shape[3:])
-    repeated = numbers.with_channels(np.arange(len(weights)) % len(padded)).with_weights(weights)
+    repeated = numbers.with_channels(np.arange(len(weights)) % len(padded), weights)
     batch, height, width = x.shape[0], rows.window.outputs, columns.window.outputs
     phases = Operand("phases", whole.type, (batch, height, width, len(weights)))
 
