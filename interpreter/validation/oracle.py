@@ -45,6 +45,10 @@ class OracleCrashedError(OracleError):
     """It aborted, or it hung and was stopped."""
 
 
+class OracleHungError(OracleCrashedError):
+    """It gave no answer in time."""
+
+
 class OracleMissingError(OracleError):
     """It is not installed."""
 
@@ -80,7 +84,8 @@ class Oracle:
     ) -> list[list[Array]]:
         """The outputs, or else the given tensors, after each of several calls in a row.
 
-        Never ask for a resource tensor: reading one can crash LiteRT.
+        A tensor that the runtime never wrote comes as None. Never ask for a resource tensor:
+        reading one can crash LiteRT.
         """
         if self._child is None or runtime not in self._child.used:
             require_installed(runtime)
@@ -91,7 +96,7 @@ class Oracle:
         except BaseException as error:  # Also after an interrupt: a late answer would be misread.
             self.close()
             if isinstance(error, OracleCrashedError):
-                raise OracleCrashedError(f"{RUNTIMES[runtime]} {error}") from None
+                raise type(error)(f"{RUNTIMES[runtime]} {error}") from None
             raise
         if isinstance(answer, str):
             logged = child.last_words() if runtime == MICRO else ""  # Its errors hold no reason.
@@ -130,11 +135,11 @@ class _Child:
                 if answer is None:
                     raise OracleCrashedError(self._how_it_ended())
                 return answer
-        raise OracleCrashedError(f"hung: it gave no answer in {timeout:g} seconds")
+        raise OracleHungError(f"hung: it gave no answer in {timeout:g} seconds")
 
     def last_words(self) -> str:
         self._log.seek(0)
-        lines = self._log.read().decode(errors="replace").splitlines()
+        lines = map(str.strip, self._log.read().decode(errors="replace").splitlines())
         return "; ".join([line for line in lines if line and not line.startswith("INFO")][-3:])
 
     def _exchange(self, request: object, answers: "queue.SimpleQueue[Any]") -> None:

@@ -53,11 +53,16 @@ def _ask_litert(
     return results
 
 
-def _read(interpreter: Any, index: int) -> NDArray[Any]:
+def _read(interpreter: Any, index: int) -> Any:
     detail = interpreter._get_tensor_details(index, 0)
     if 0 in detail["shape"]:  # LiteRT cannot read an empty tensor.
         return np.empty(detail["shape"], detail["dtype"])
-    return np.asarray(interpreter.get_tensor(index))
+    try:
+        return np.asarray(interpreter.get_tensor(index))
+    except ValueError:
+        if any(index == each["index"] for each in interpreter.get_output_details()):
+            raise
+        return None
 
 
 def _ask_micro(

@@ -20,6 +20,7 @@ from lucilite.models.writer import serialize_model
 if TYPE_CHECKING:
     from lucilite.interpreter.bench.measure import bench
     from lucilite.interpreter.inspection.summary import inspect
+    from lucilite.interpreter.validation.api import validate
 
 __version__ = "0.1.0"
 
@@ -49,12 +50,14 @@ __all__ = [
     "run_op",
     "save_model",
     "serialize_model",
+    "validate",
 ]
 
 # The tools are imported on first use, as most programs only run models.
 _MODULE_OF_TOOL = {
     "bench": "bench.measure",
     "inspect": "inspection.summary",
+    "validate": "validation.api",
 }
 
 if not TYPE_CHECKING:

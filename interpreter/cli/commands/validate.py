@@ -1,0 +1,75 @@
+"""`lucilite validate`."""
+
+import argparse
+from pathlib import Path
+
+from lucilite.interpreter.cli import options
+from lucilite.interpreter.cli.input_options import add_input_arguments, read_calls
+from lucilite.interpreter.cli.terminal import note, printable, show, show_json, show_table
+from lucilite.interpreter.outputs.targets import check_target
+from lucilite.interpreter.validation.api import validate
+from lucilite.interpreter.validation.html_report import html_report
+from lucilite.interpreter.validation.oracle import REFERENCE, RUNTIMES
+from lucilite.interpreter.validation.wording import HEADER, conclusions, operator_row
+from lucilite.models.files import write_atomically
+from lucilite.models.loader import load_model
+
+# Every tensor of every call is held in memory, on both sides.
+_MOST_CALLS_BY_DEFAULT = 8
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL")
+    add_input_arguments(parser)
+    parser.add_argument(
+        "--against",
+        default=REFERENCE,
+        metavar="SIDE",
+        help=f"{', '.join(RUNTIMES)}, or a folder or .npz of tensor dumps; default: {REFERENCE}",
+    )
+    parser.add_argument(
+        "--calls", type=options.positive, metavar="N", help="default: 3 with state, else 1"
+    )
+    parser.add_argument("--signature", metavar="KEY", help="default: the first subgraph's")
+    options.add_backend_options(parser)
+    options.add_kernels_option(parser)
+    options.add_json_option(parser)
+    parser.add_argument("--html", metavar="FILE", help="write the report as a page, with a chart")
+    parser.add_argument(
+        "--reproducer", metavar="DIR", help="write the first operator that differs as a model"
+    )
+
+
+def main(arguments: argparse.Namespace) -> int:
+    if arguments.html:
+        check_target(arguments.html, (".html", ".htm"), [arguments.model])
+    keywords, samples = options.interpreter_keywords(arguments), []
+    if arguments.inputs or arguments.fill == "zeros":
+        samples = read_calls(load_model(arguments.model), arguments, arguments.signature)
+    if len(samples) > _MOST_CALLS_BY_DEFAULT and not arguments.calls:
+        note(f"took the first {_MOST_CALLS_BY_DEFAULT} of {len(samples)} calls; see --calls")
+    report = validate(
+        arguments.model,
+        *samples[: arguments.calls or _MOST_CALLS_BY_DEFAULT],
+        against=arguments.against,
+        calls=arguments.calls,
+        seed=arguments.seed,
+        shapes=arguments.shapes,
+        signature=arguments.signature,
+        reproducer=arguments.reproducer,
+        **keywords,
+    )
+    if arguments.json:
+        show_json(report.as_dict())
+    else:
+        show_table(HEADER, map(operator_row, report.operators), ">")
+        show()
+        for line in "\n".join(conclusions(report)).split("\n"):
+            show(printable(line))
+    if arguments.html:
+        page = html_report(report, Path(arguments.model).name)
+        write_atomically(arguments.html, page.encode(errors="backslashreplace"))
+    if arguments.reproducer:
+        wrote = f"wrote a reproducer to {arguments.reproducer}"
+        note(wrote if report.first_mismatch else "no operator differs, so there is no reproducer")
+    return report.exit_status

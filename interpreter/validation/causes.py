@@ -1,0 +1,94 @@
+"""Try likely faults on the operators that differ, and name one only if it reproduces the values."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from lucilite.interpreter.errors import OperatorError
+from lucilite.interpreter.validation.excerpts import Trace
+from lucilite.interpreter.validation.faults import Fault, structural_faults
+from lucilite.interpreter.validation.layers import LayerComparison
+from lucilite.interpreter.validation.matching import difference
+from lucilite.interpreter.validation.report import OperatorResult
+from lucilite.interpreter.validation.rounding_faults import rounding_faults
+from lucilite.interpreter.validation.stepper import Stepper
+from lucilite.kernels.registry import builtin_kernels, registry_name
+
+# Each try runs all the suspects after the one that is tried, so the cost grows with the square.
+_MOST_SUSPECTS = 32
+
+
+def find_causes(layers: LayerComparison, runtime: str | None) -> None:
+    """Fill in the results. Of the causes that fit an operator, that which fits most is named."""
+    differing = [each for each in layers.results.values() if each.status == "differs"]
+    if not differing:
+        return
+    trials = _Trials(layers)
+    fitting = [list(trials.fitting_faults(result)) for result in differing]
+    votes = Counter(fault.cause for faults in fitting for _, fault in faults)
+
+    def likelihood(found: tuple[int, Fault]) -> tuple[int, bool]:
+        return votes[found[1].cause], runtime is not None and found[1].runtime == runtime
+
+    for result, faults in zip(differing, fitting, strict=True):
+        if faults:
+            result.culprit, fault = max(faults, key=likelihood)
+            result.cause = fault.cause
+
+
+class _Trials:
+    def __init__(self, layers: LayerComparison) -> None:
+        self._layers = layers
+        stepper = layers.stepper
+        # Our own NumPy kernels tell which side is the odd one: a user's kernel may be.
+        names = set(map(registry_name, stepper.graph.operators))
+        ours = {name: builtin_kernels()[name] for name in names if name in builtin_kernels()}
+        kernels = {**stepper.settings.kernels, **ours}
+        settings = replace(stepper.settings, backend="reference", kernels=kernels)
+        self._standard = Stepper(stepper.model, settings)
+
+    def fitting_faults(self, result: OperatorResult) -> Iterator[tuple[int, Fault]]:
+        layers, graph = self._layers, self._standard.graph
+        theirs = layers.theirs.traces
+        if self._reproduces(result, layers.computed):
+            result.deviating_side, odd_values = "theirs", theirs
+        elif self._reproduces(result, theirs):
+            result.deviating_side, odd_values = "ours", layers.computed
+        else:
+            return
+        for index in reversed(result.suspects[-_MOST_SUSPECTS:]):
+            operator, kernel = graph.operators[index], self._standard.kernel(index)
+            assert kernel is not None
+            faults = *structural_faults(operator, kernel), *rounding_faults(graph, operator, kernel)
+            for fault in faults:
+                faulty = self._standard.with_kernel(registry_name(operator), fault.kernel)
+                if self._reproduces(result, odd_values, (index, faulty)):
+                    yield index, fault
+
+    def _reproduces(
+        self,
+        result: OperatorResult,
+        wanted: Sequence[Trace],
+        planted: tuple[int, Stepper] | None = None,
+    ) -> bool:
+        """Whether the suspects, with one of them faulty or none, give these values in every call."""
+        layers, standard = self._layers, self._standard
+        culprit, faulty = planted or (result.suspects[0], standard)
+        rerun = result.suspects[result.suspects.index(culprit) :]
+        tolerance = layers.tolerance(result.suspects)
+        standard.reset()
+        for fed, theirs, values in zip(layers.fed, layers.theirs.traces, wanted, strict=True):
+            trace = dict(fed)
+            try:
+                for index in rerun:
+                    outputs = (faulty if index == culprit else standard).run(index, trace)
+                    is_last = index == result.index
+                    trace |= {i: x for i, x in outputs.items() if is_last or i not in theirs}
+            except (OperatorError, KeyError):
+                return False
+            for tensor in (i for i in standard.results(result.index) if i in theirs):
+                # Until an operator first differs, both sides have the same values.
+                expected = values.get(tensor, theirs[tensor])
+                if not difference(trace[tensor], expected, tolerance).matches:
+                    return False
+        return True

@@ -1,0 +1,149 @@
+"""Write the tensors of one call, and read those that a device wrote."""
+
+import io
+import os
+import re
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from lucilite.interpreter.errors import UsageError
+from lucilite.interpreter.inputs.arrays import read_numpy
+from lucilite.interpreter.validation.excerpts import Trace
+from lucilite.models.element_type import Array, ElementType
+from lucilite.models.encoding import as_strings
+from lucilite.models.files import write_atomically
+from lucilite.models.graph import Subgraph, Tensor
+
+VERSION = 1
+
+# A folder or an .npz file; or from Python, arrays by tensor index or name.
+DumpSource = str | os.PathLike[str] | Mapping[int, Array] | Mapping[str, Array]
+
+_STAMP = b"lucilite tensor dump, version "
+_SUFFIXES = (".npy", ".bin", ".raw", ".dat")
+_INDEX = re.compile(r"(?:tensor[_-]?)?(\d{1,9})")
+
+
+def write_dump(path: str | os.PathLike[str], trace: Trace) -> None:
+    """An .npz keyed by tensor index. The version is in the archive's comment, so it has no key."""
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w") as archive:
+        archive.comment = _STAMP + b"%d" % VERSION
+        for index, array in sorted(trace.items()):
+            archive.writestr(f"{index}.npy", npy_bytes(array))
+    write_atomically(path, stream.getvalue())
+
+
+def npy_bytes(array: Array) -> bytes:
+    stream = io.BytesIO()
+    np.save(stream, array.astype(bytes) if array.dtype.hasobject else array, allow_pickle=False)
+    return stream.getvalue()
+
+
+class Dump:
+    """A device's tensors by index: arrays, or raw bytes whose shape the model has to tell."""
+
+    def __init__(self, source: DumpSource, graph: Subgraph) -> None:
+        self.name = "the dump" if isinstance(source, Mapping) else os.fspath(source)
+        self.ignored: list[str] = []
+        self._graph = graph
+        self._entries: dict[int, tuple[str, Array | bytes]] = {}
+        self._by_name = defaultdict(list)
+        for index, tensor in enumerate(graph.tensors):
+            for name in {tensor.name, _as_file_name(tensor.name)}:
+                self._by_name[name].append(index)
+        for key, content in _entries(source):
+            found = self._tensor_of(key)
+            if found is None:
+                self.ignored.append(key)
+            elif self._entries.setdefault(found, (key, content))[0] != key:
+                other = self._entries[found][0]
+                raise UsageError(f"{self.name}: {other!r} and {key!r} are both tensor {found}")
+        if not self._entries:
+            held = f"; it holds {self.ignored[:5]}" if self.ignored else ""
+            raise UsageError(f"nothing in {self.name} has a tensor's index or name{held}")
+
+    def __contains__(self, index: int) -> bool:
+        return index in self._entries
+
+    def array(self, index: int, like: Array | None = None) -> Array:
+        """In the tensor's type; and in the shape of `like`, or else the file's, if that fits."""
+        tensor, (key, content) = self._graph.tensors[index], self._entries[index]
+        shape = tensor.shape if like is None else like.shape
+        try:
+            array = _from_raw(content, tensor) if isinstance(content, bytes) else content
+            array = _in_type(array, tensor.type)
+            if array.size == np.prod(shape):
+                return array.reshape(shape)
+            if isinstance(content, bytes):
+                raise UsageError(f"it has {array.size} values")
+        except UsageError as error:
+            form = f"tensor {index} {tensor.name!r} is {tensor.type}{list(shape)}"
+            raise UsageError(f"{self.name}: {key}: {error}, and {form}") from None
+        return array
+
+    def _tensor_of(self, key: str) -> int | None:
+        stem = next((key.removesuffix(each) for each in _SUFFIXES if key.endswith(each)), key)
+        if (number := _INDEX.fullmatch(stem)) and int(number[1]) < len(self._graph.tensors):
+            return int(number[1])
+        named = (self._by_name.get(name) for name in (key, stem, _as_file_name(stem)))
+        indices = next(filter(None, named), [])
+        exact = [index for index in indices if self._graph.tensors[index].name in (key, stem)]
+        if len(indices := exact or indices) > 1:
+            raise UsageError(f"{self.name}: {key!r} could be any of tensors {indices}; use indices")
+        return indices[0] if indices else None
+
+
+def _as_file_name(name: str) -> str:
+    return re.sub(r"[^0-9A-Za-z]", "_", name)
+
+
+def _entries(source: DumpSource) -> Iterator[tuple[str, Array | bytes]]:
+    if isinstance(source, Mapping):
+        yield from ((str(key), np.asarray(value)) for key, value in source.items())
+    elif (path := Path(source)).is_dir():
+        for file in sorted(each for each in path.rglob("*") if each.is_file()):
+            key = file.relative_to(path).as_posix()
+            content = _read_numpy(file) if file.suffix == ".npy" else file.read_bytes()
+            yield from content.items() if isinstance(content, dict) else [(key, content)]
+    elif isinstance(arrays := _read_numpy(path), dict):
+        with zipfile.ZipFile(path) as archive:
+            stamp, _, version = archive.comment.partition(_STAMP)
+        if not stamp and version.isdigit() and int(version) > VERSION:
+            raise UsageError(f"{path} is a dump of version {int(version)}; upgrade lucilite")
+        yield from arrays.items()
+    else:
+        yield path.name, arrays
+
+
+def _read_numpy(path: Path) -> Array | dict[str, Array]:
+    try:
+        return read_numpy(path.read_bytes())
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
+
+
+def _from_raw(content: bytes, tensor: Tensor) -> Array:
+    if not tensor.type.is_fixed_width or len(content) % tensor.type.dtype.itemsize:
+        raise UsageError(f"it has {len(content)} bytes")
+    return np.frombuffer(content, tensor.type.dtype)
+
+
+def _in_type(array: Array, element_type: ElementType) -> Array:
+    """Tools widen what they read from a device; that is undone where it changes no value."""
+    dtype = element_type.dtype
+    if dtype.hasobject and array.dtype.kind in "OSU":
+        return as_strings(array)
+    if array.dtype == dtype or (array.dtype.kind == "V" and array.itemsize == dtype.itemsize):
+        return array.view(dtype)  # NumPy saves the types of ml_dtypes as plain bytes.
+    if array.dtype.kind in "biufc" and (array.dtype.kind != "c" or dtype.kind == "c"):
+        with np.errstate(all="ignore"):
+            converted = array.astype(dtype)
+        is_real = array.dtype.kind == "f" and dtype.kind not in "biuO"
+        if is_real or np.array_equal(converted, array):
+            return converted
+    raise UsageError(f"its {array.dtype} values do not fit")

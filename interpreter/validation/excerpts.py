@@ -1,0 +1,98 @@
+"""Cut operators out of a model, as a model of their own."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from lucilite.models.element_type import Array
+from lucilite.models.graph import Model, Operator, Subgraph, Tensor
+
+# The values of the first subgraph's tensors during one call, by tensor index.
+Trace = Mapping[int, Array]
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """All indices here are those of the model that it was cut from."""
+
+    model: Model
+    tensors: list[int]
+    inputs: list[int]
+    outputs: list[int]
+
+
+def excerpt(
+    model: Model, operators: Sequence[int], values: Trace, frozen: Collection[int] = ()
+) -> Excerpt:
+    """What the operators read from others becomes an input or, if `frozen`, a constant."""
+    graph = model.subgraphs[0]
+    chosen = [graph.operators[index] for index in operators]
+    written = [index for operator in chosen for index in operator.outputs]
+    read = [index for operator in chosen for index in operator.inputs if index is not None]
+    used = [*read, *written, *(index for operator in chosen for index in operator.intermediates)]
+    for index in read:
+        if blocks := graph.tensors[index].block_quantization:
+            used += (i for i in (blocks.scales, blocks.zero_points) if i is not None)
+    place = {index: position for position, index in enumerate(dict.fromkeys(used))}
+    arriving = [i for i in dict.fromkeys(read) if i in values and i not in written]
+    inputs = [index for index in arriving if index not in frozen]
+    outputs = list(chosen[-1].outputs)
+
+    def tensor(index: int) -> Tensor:
+        each = graph.tensors[index]
+        if blocks := each.block_quantization:
+            zeros = None if blocks.zero_points is None else place.get(blocks.zero_points)
+            moved = replace(blocks, scales=place.get(blocks.scales, 0), zero_points=zeros)
+            each = replace(each, block_quantization=moved)
+        if index in arriving:
+            each = _shaped_like(replace(each, sparsity=None), values[index])
+            return replace(each, data=None if index in inputs else values[index])
+        return each
+
+    def rewired(operator: Operator) -> Operator:
+        return replace(
+            operator,
+            inputs=tuple(index if index is None else place[index] for index in operator.inputs),
+            outputs=tuple(place[index] for index in operator.outputs),
+            intermediates=tuple(place[index] for index in operator.intermediates),
+        )
+
+    sides = (tuple(place[index] for index in side) for side in (inputs, outputs))
+    main = Subgraph(tuple(map(tensor, place)), tuple(map(rewired, chosen)), *sides, name="main")
+    called = model.subgraphs[1:] if any(map(called_subgraphs, chosen)) else ()
+    cut = Model((main, *called), description="Cut out by lucilite")
+    return Excerpt(cut, list(place), inputs, outputs)
+
+
+def called_subgraphs(operator: Operator) -> list[int]:
+    indices = []
+    for name, value in operator.options.items():
+        if "subgraph_ind" in name:
+            indices += [value] if isinstance(value, int) else value
+    return indices
+
+
+def with_main(model: Model, subgraph: int) -> Model:
+    """The model that starts at another subgraph, such as a signature's."""
+    if subgraph == 0:
+        return model
+    return Model((model.subgraphs[subgraph], *model.subgraphs[1:]), description=model.description)
+
+
+def with_outputs(model: Model, outputs: Sequence[int]) -> Model:
+    main, *others = model.subgraphs
+    return Model((replace(main, outputs=tuple(outputs)), *others))
+
+
+def with_shapes(model: Model, values: Trace) -> Model:
+    """The model that states these values' shapes, as runtimes that infer none need."""
+    main, *others = model.subgraphs
+    tensors = list(main.tensors)
+    stale = [index for index, value in values.items() if tensors[index].shape != value.shape]
+    for index in stale:
+        tensors[index] = _shaped_like(tensors[index], values[index])
+    stated = replace(model, subgraphs=(replace(main, tensors=tuple(tensors)), *others))
+    return stated if stale else model
+
+
+def _shaped_like(tensor: Tensor, value: Array) -> Tensor:
+    return replace(tensor, shape=value.shape, shape_signature=None, has_rank=True)

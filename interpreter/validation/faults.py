@@ -1,0 +1,99 @@
+"""Likely faults, each as a kernel that has it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from lucilite.kernels.base import Kernel
+from lucilite.kernels.operators.batch_space import SpaceToBatch
+from lucilite.kernels.operators.convolution import Conv2D, DepthwiseConv2D
+from lucilite.kernels.operators.depth_space import DepthToSpace, SpaceToDepth
+from lucilite.kernels.operators.pad import MirrorPad, Pad
+from lucilite.models.element_type import Array
+from lucilite.models.graph import Operator
+
+ZERO_FILL = "fill with 0 instead of the zero point"
+PIXEL_SHUFFLE = "pixel-shuffle channel order"
+MISSING_CLAMP = "missing activation clamp"
+
+
+@dataclass(frozen=True)
+class Fault:
+    cause: str
+    kernel: type[Kernel]
+    runtime: str | None = None  # One that is known to compute so.
+
+
+class _ZeroFilledPad(Pad):
+    def execute(self, x: Array, paddings: Array, fill: Array | None = None) -> Array:
+        return super().execute(x, paddings, np.zeros_like(self.zero))
+
+
+class _ZeroFilledSpaceToBatch(SpaceToBatch):
+    def execute(self, x: Array, block_shape: Array, paddings: Array) -> Array:
+        self.zero = np.zeros_like(self.zero)
+        return super().execute(x, block_shape, paddings)
+
+
+def _with_zero_border(convolution: Any) -> type[Kernel]:
+    class ZeroBordered(convolution):  # type: ignore[misc]
+        def sum_products(self, x: Array, weights: Array) -> Any:
+            """The border of stored values is 0; then every tap loses the zero point."""
+            zero_point, exact = self.numbers.layer.x.zero_point, weights.astype(np.float64)
+            sums = super().sum_products(x.astype(np.float64) + zero_point, exact)
+            return sums - zero_point * exact.reshape(-1, exact.shape[-1]).sum(0)
+
+    return ZeroBordered
+
+
+class _PixelShuffle(DepthToSpace):
+    def execute(self, *inputs: Any) -> Array:
+        (x,), blocks = inputs, self.options.block_size**2
+        return super().execute(_transpose_channels(x, self.options.data_format, (-1, blocks)))
+
+
+class _PixelUnshuffle(SpaceToDepth):
+    def execute(self, *inputs: Any) -> Array:
+        blocks, options = self.options.block_size**2, self.options
+        return _transpose_channels(super().execute(*inputs), options.data_format, (blocks, -1))
+
+
+def _transpose_channels(x: Array, data_format: str, split: tuple[int, int]) -> Array:
+    axis = data_format.index("C") - 4
+    return x.take(np.arange(x.shape[axis]).reshape(split).T.ravel(), axis)
+
+
+class _OtherMirror(MirrorPad):
+    def execute(self, x: Array, paddings: Array) -> Array:
+        return np.pad(x, self.borders, "symmetric" if self.edge == "reflect" else "reflect")
+
+
+def _without_activation(kernel: Any) -> type[Kernel]:
+    class Unclamped(kernel):  # type: ignore[misc]
+        def __init__(self, operator: Operator, *others: Any, **named: Any) -> None:
+            options = operator.options | {"fused_activation_function": "NONE"}
+            super().__init__(replace(operator, options=options), *others, **named)
+
+    return Unclamped
+
+
+def structural_faults(operator: Operator, kernel: type[Kernel]) -> Iterator[Fault]:
+    """The faults, other than of rounding, that this operator could have."""
+    if kernel is Pad:
+        has_fill = any(index is not None for index in operator.inputs[2:])
+        yield Fault(f"{ZERO_FILL}, or the fill value" if has_fill else ZERO_FILL, _ZeroFilledPad)
+    elif kernel is SpaceToBatch:
+        yield Fault(ZERO_FILL, _ZeroFilledSpaceToBatch)
+    elif kernel in (Conv2D, DepthwiseConv2D):
+        yield Fault(ZERO_FILL, _with_zero_border(kernel))
+    elif kernel is DepthToSpace:
+        yield Fault(PIXEL_SHUFFLE, _PixelShuffle)
+    elif kernel is SpaceToDepth:
+        yield Fault(PIXEL_SHUFFLE, _PixelUnshuffle)
+    elif kernel is MirrorPad:
+        mode = operator.options.get("mode")
+        yield Fault(f"{'SYMMETRIC' if mode == 'REFLECT' else 'REFLECT'} for {mode}", _OtherMirror)
+    if operator.options.get("fused_activation_function", "NONE") != "NONE":
+        yield Fault(MISSING_CLAMP, _without_activation(kernel))

@@ -1,0 +1,138 @@
+"""A report as one HTML page that needs no other file and no script."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from html import escape
+
+from lucilite.interpreter.validation.matching import OPERATOR_TOLERANCE, Difference
+from lucilite.interpreter.validation.report import OperatorResult, Report
+from lucilite.interpreter.validation.wording import HEADER, conclusions, operator_row
+
+_WIDTH, _HEIGHT = 1100, 220
+_LEFT, _TOP, _BOTTOM = 56, 10, 38
+_WIDEST_BAR = 24
+_MOST_LABELS = 24
+_STYLE = """
+:root { color-scheme: light dark; --own: #d9480f; --inherited: #4c8fd6; --faint: #8885; }
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 1100px; margin: 2em auto; padding: 0 1em; }
+h1 { font-size: 1.4em; overflow-wrap: anywhere; } h2 { font-size: 1.1em; margin: 1.6em 0 .3em; }
+.verdict { white-space: pre-line; padding: .7em 1em; border-left: 5px solid #e8a317; }
+.verdict { background: #8882; } .verdict.agrees { border-color: #2f9e44; }
+.verdict.differs { border-color: var(--own); }
+li { overflow-wrap: anywhere; }
+svg { width: 100%; font-size: 12px; fill: currentColor; } svg line { stroke: var(--faint); }
+svg .limit { stroke: currentColor; stroke-dasharray: 4 4; }
+.own { fill: var(--own); color: var(--own); }
+.inherited { fill: var(--inherited); color: var(--inherited); }
+.scroll { overflow-x: auto; } table { border-collapse: collapse; width: 100%; font-size: 13px; }
+th, td { text-align: left; padding: .25em .6em; border-bottom: 1px solid var(--faint); }
+td:not(:last-child) { white-space: nowrap; }
+tr.differs { background: #d9480f1c; } tr.not-compared { background: #e8a31722; }
+tr.unseen { opacity: .55; } tr:target { outline: 2px solid var(--inherited); }
+"""
+
+
+@dataclass(frozen=True)
+class _Axis:
+    """Logarithmic, as errors span many decades. Its foot stands for 0."""
+
+    lowest: int
+    highest: int
+
+    def y(self, value: float) -> float:
+        exponent = math.log10(value) if value else -math.inf
+        share = (exponent - self.lowest) / (self.highest - self.lowest)
+        return _HEIGHT - _BOTTOM - min(max(share, 0), 1) * (_HEIGHT - _TOP - _BOTTOM)
+
+
+def html_report(report: Report, title: str) -> str:
+    *remarks, verdict = conclusions(report)
+    heading = escape(f"{title} against {report.against}")
+    parts = [
+        '<!doctype html><html lang="en"><meta charset="utf-8">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f"<title>{heading}</title><style>{_STYLE}</style><h1>{heading}</h1>",
+        f'<p class="verdict {_css_class(report.status)}">{escape(verdict)}</p>',
+        f"<ul>{''.join(f'<li>{escape(remark)}</li>' for remark in remarks)}</ul>",
+        *_chart(report.operators, "Integer error by layer, in steps", in_steps=True),
+        *_chart(report.operators, "Float error by layer, relative to its largest value", False),
+        '<h2>Operators</h2><div class="scroll"><table>',
+        f"<tr>{''.join(f'<th>{name}</th>' for name in HEADER)}</tr>",
+        *map(_table_row, report.operators),
+        "</table></div></html>\n",
+    ]
+    return "\n".join(parts)
+
+
+def _table_row(result: OperatorResult) -> str:
+    cells = "".join(f"<td>{escape(cell)}</td>" for cell in operator_row(result))
+    return f'<tr id="operator-{result.index}" class="{_css_class(result.status)}">{cells}</tr>'
+
+
+def _chart(results: Sequence[OperatorResult], title: str, in_steps: bool) -> Iterator[str]:
+    def size(found: Difference | None) -> float | None:
+        if found is None or (found.relative is None) != in_steps:
+            return None
+        return found.largest if found.relative is None else found.relative
+
+    errors = [(size(each.own), size(each.inherited)) for each in results]
+    shown = [error for pair in errors for error in pair if error is not None]
+    if not shown:
+        return
+    largest = max((error for error in shown if math.isfinite(error)), default=0)
+    highest = math.floor(math.log10(max(largest, 1 if in_steps else OPERATOR_TOLERANCE))) + 1
+    axis = _Axis(-1 if in_steps else -9, highest)
+    yield f"<h2>{title}</h2>"
+    yield '<span class="own">■</span> own: on the same inputs &emsp;'
+    yield '<span class="inherited">■</span> inherited: from the operators before'
+    yield "" if in_steps else "&emsp; ╌ tolerance"
+    yield f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{title}">'
+    yield from _grid(axis, in_steps)
+    slot = (_WIDTH - _LEFT) / len(results)
+    for position, (result, pair) in enumerate(zip(results, errors, strict=True)):
+        middle = _LEFT + (position + 0.5) * slot
+        yield from _bars(result, pair, middle, min(0.42 * slot, _WIDEST_BAR), axis)
+        if position % math.ceil(len(results) / _MOST_LABELS) == 0:
+            yield _text(middle, _HEIGHT - _BOTTOM + 16, "middle", str(result.index))
+    yield _text((_WIDTH + _LEFT) / 2, _HEIGHT - 4, "middle", "operator")
+    yield "</svg>"
+
+
+def _grid(axis: _Axis, in_steps: bool) -> Iterator[str]:
+    stride = math.ceil((axis.highest - axis.lowest) / 10)
+    for value in (0, *(10.0**n for n in range(axis.lowest + 1, axis.highest + 1, stride))):
+        yield _rule(axis.y(value))
+        yield _text(
+            _LEFT - 8,
+            axis.y(value) + 4,
+            "end",
+            f"{value:{'g' if in_steps else '.0e'}}" if value else "0",
+        )
+    if not in_steps:
+        yield _rule(axis.y(OPERATOR_TOLERANCE), "limit")
+
+
+def _bars(
+    result: OperatorResult, errors: Sequence[float | None], middle: float, width: float, axis: _Axis
+) -> Iterator[str]:
+    row = dict(zip(HEADER, operator_row(result), strict=True))
+    for kind, error, x in zip(("own", "inherited"), errors, (middle - width, middle), strict=True):
+        if error:
+            hint = escape(f"{result.index} {result.name}: {kind} error {row[f'{kind} error']}")
+            top = min(axis.y(error), axis.y(0) - 1)
+            box = f'x="{x:.1f}" y="{top:.1f}" width="{width:.2f}" height="{axis.y(0) - top:.1f}"'
+            bar = f'<rect class="{kind}" {box}><title>{hint}</title></rect>'
+            yield f'<a href="#operator-{result.index}">{bar}</a>'
+
+
+def _rule(y: float, css_class: str = "") -> str:
+    return f'<line class="{css_class}" x1="{_LEFT}" x2="{_WIDTH}" y1="{y:.1f}" y2="{y:.1f}"/>'
+
+
+def _text(x: float, y: float, anchor: str, text: str) -> str:
+    return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}">{text}</text>'
+
+
+def _css_class(status: str) -> str:
+    return status.replace(" ", "-")

@@ -1,0 +1,109 @@
+"""Rule 1 of matching: fed the other side's inputs, each operator gives the other side's outputs."""
+
+from collections.abc import Sequence
+
+from lucilite.interpreter.errors import OperatorError
+from lucilite.interpreter.validation.excerpts import Trace, called_subgraphs
+from lucilite.interpreter.validation.matching import (
+    MODEL_TOLERANCE,
+    OPERATOR_TOLERANCE,
+    Difference,
+    difference,
+)
+from lucilite.interpreter.validation.report import OperatorResult
+from lucilite.interpreter.validation.stepper import Recording, Stepper, are_identical
+from lucilite.models.element_type import Array
+
+_RANDOM = ("RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL")
+
+
+class LayerComparison:
+    """Where the other side shows no value for a tensor, our own result goes on in its place."""
+
+    def __init__(self, stepper: Stepper, ours: Recording, theirs: Recording) -> None:
+        self.stepper = stepper
+        self.ours = ours
+        self.theirs = theirs
+        operators = stepper.graph.operators
+        self.results = {i: OperatorResult(i, operators[i].name) for i in stepper.order}
+        self.fed: list[dict[int, Array]] = []  # For each call, the values that operators read.
+        self.computed: list[dict[int, Array]] = []  # Our results for the operators that differ.
+        stepper.reset()
+        for call, trace in enumerate(theirs.traces):
+            self.fed.append(dict(trace))
+            self.computed.append({})
+            for index in stepper.order:
+                self._compare(index, call)
+
+    def tolerance(self, suspects: Sequence[int]) -> float:
+        """Several operators together, or one that runs a subgraph, count as a model."""
+        stepper = self.stepper
+        operators = (stepper.graph.operators[index] for index in suspects)
+        running = [each for each in operators if not stepper.folded.issuperset(each.outputs)]
+        is_model = len(running) > 1 or any(map(called_subgraphs, running))
+        return MODEL_TOLERANCE if is_model else OPERATOR_TOLERANCE
+
+    def _compare(self, index: int, call: int) -> None:
+        stepper, result, fed = self.stepper, self.results[index], self.fed[call]
+        theirs, chained = self.theirs.traces[call], self.ours.traces[call]
+        seen = [tensor for tensor in stepper.results(index) if tensor in theirs]
+        try:
+            outputs = self._run(index, fed, chained)
+        except OperatorError as error:
+            self._give_up(result, str(error))
+            return
+        for tensor, value in outputs.items():
+            fed.setdefault(tensor, value)
+        if reason := self.theirs.failures.get(index) or self._randomness(index):
+            self._give_up(result, reason)
+            return
+        if seen and not result.suspects:
+            result.suspects = stepper.upstream(index, theirs)
+        for tensor in seen:
+            own = difference(outputs[tensor], theirs[tensor], self.tolerance(result.suspects))
+            if is_worse(own, result.own):
+                result.own, result.call = own, call
+                result.tensor, result.tensor_name = tensor, stepper.graph.tensors[tensor].name
+            if tensor in chained:
+                inherited = difference(chained[tensor], outputs[tensor], MODEL_TOLERANCE)
+                if is_worse(inherited, result.inherited):
+                    result.inherited = inherited
+            if not own.matches:
+                result.status = "differs"
+            elif result.status == "unseen":
+                result.status = "agrees"
+        if result.status == "differs":
+            self.computed[call] |= outputs
+
+    def _run(self, index: int, fed: Trace, chained: Trace) -> Trace:
+        stepper, outputs = self.stepper, self.stepper.graph.operators[index].outputs
+        reads = stepper.reads(index)
+        if unknown := [tensor for tensor in reads if tensor not in fed]:
+            name = stepper.graph.tensors[unknown[0]].name
+            raise OperatorError(f"its input, tensor {unknown[0]} {name!r}, is not known")
+        is_recorded = all(tensor in chained for tensor in (*reads, *outputs))
+        is_repeat = is_recorded and all(are_identical(fed[i], chained[i]) for i in reads)
+        if is_repeat and not stepper.has_state(index):
+            return {tensor: chained[tensor] for tensor in outputs}
+        try:
+            return stepper.run(index, fed)
+        except OperatorError as error:
+            raise OperatorError(f"we cannot run it: {error}") from None
+
+    def _randomness(self, index: int) -> str | None:
+        operator = self.stepper.graph.operators[index]
+        if operator.name in _RANDOM and not any(map(operator.options.get, ("seed", "seed2"))):
+            return "it has no seed, so its values are new on every run"
+        return None
+
+    @staticmethod
+    def _give_up(result: OperatorResult, reason: str) -> None:
+        if result.status != "differs":
+            result.status, result.reason = "not compared", result.reason or reason
+
+
+def is_worse(found: Difference, so_far: Difference | None) -> bool:
+    """The first difference that does not match stays; until then, the largest does."""
+    if so_far is None or not so_far.matches:
+        return so_far is None
+    return not found.matches or (found.relative or 0) > (so_far.relative or 0)

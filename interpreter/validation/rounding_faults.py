@@ -1,0 +1,172 @@
+"""Kernels that round otherwise than the reference does."""
+
+import math
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lucilite.interpreter.validation.faults import Fault
+from lucilite.interpreter.validation.oracle import MICRO, XNNPACK
+from lucilite.interpreter.validation.rounding_rules import (
+    ROUNDINGS,
+    RULES,
+    Factor,
+    Rescale,
+    RoundingRule,
+)
+from lucilite.kernels.base import Kernel
+from lucilite.kernels.elementwise import Rule, centred
+from lucilite.kernels.fixed_point import saturate
+from lucilite.kernels.number_formats import Layer, NumberFormat, Quantized
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.operators import arithmetic, reduce
+from lucilite.kernels.operators.quantize import Quantize
+from lucilite.kernels.type_groups import FLOAT32, INT16, QUANTIZED
+from lucilite.kernels.weighted import WeightedKernel
+from lucilite.models.element_type import Array
+from lucilite.models.graph import Operator, Shape, Subgraph
+
+
+def rounding_faults(graph: Subgraph, operator: Operator, kernel: type[Kernel]) -> Iterator[Fault]:
+    for name, variant, runtime in _variants(graph, operator, kernel):
+        yield Fault(f"rounding: {name}", variant, runtime)
+
+
+def _variants(
+    graph: Subgraph, operator: Operator, kernel: type[Kernel]
+) -> Iterator[tuple[str, type[Kernel], str | None]]:
+    first = graph.tensors[operator.inputs[0] or 0] if operator.inputs else None
+    outputs = [graph.tensors[index] for index in operator.outputs]
+    if first is None or not any(each.quantization and each.type in QUANTIZED for each in outputs):
+        return
+    if kernel is Quantize and first.type not in QUANTIZED and first.type.dtype.kind == "f":
+        yield "times the scale's reciprocal, ties to even", _ByReciprocal, None
+        yield from ((name, _quantizing(each), None) for name, each in ROUNDINGS.items())
+        return
+    if kernel is arithmetic.Sum:
+        yield "one shift for both inputs, ties upward, as in XNNPACK", _OneShiftSum, XNNPACK
+    elif kernel is Quantize:
+        yield "an 8-bit multiplier, ties upward, as in XNNPACK", _CoarseQuantize, XNNPACK
+    for rule in RULES:
+        if variant := _with_rule(kernel, rule):
+            yield rule.name, variant, rule.runtime
+    yield "TFLite Micro's arithmetic", _as_micro(kernel), MICRO
+    if len(outputs) == 1 and not issubclass(kernel, WeightedKernel):
+        for name, rounding in ROUNDINGS.items():
+            yield f"computed in floats, {name}", _in_floats(kernel, rounding), None
+
+
+def _with_rule(kernel: Any, rule: RoundingRule) -> type[Kernel] | None:
+    def rescale(first: float, second: Any, output: float) -> Any:
+        return rule.rescale(Factor(first, second, output))
+
+    class Weighted(kernel):  # type: ignore[misc]
+        def integer_format(self, layer: Layer) -> NumberFormat:
+            numbers = Quantized(layer)
+            numbers.rescale = rescale(layer.x.scale, layer.weight_scales, layer.output.scale)
+            return numbers
+
+    class Product(arithmetic.Product):
+        def in_steps(self, a: Operand, b: Operand) -> Rule:
+            to_output = rescale(a.scale, b.scale, self.output.scale)
+            return lambda x, y: to_output(x * y)
+
+    class Sum(arithmetic.Sum):
+        def in_steps(self, a: Operand, b: Operand) -> Rule:
+            bits, common = 15 if a.type is INT16 else 20, 2 * max(a.scale, b.scale)
+            scale_a, scale_b = rescale(a.scale, 1, common), rescale(b.scale, 1, common)
+            to_output = rescale(common, 2.0**-bits, self.output.scale)
+            return lambda x, y: to_output(self.combine(scale_a(x << bits), scale_b(y << bits)))
+
+    class Reduction(kernel):  # type: ignore[misc]
+        def prepare(self, x: Operand) -> None:
+            super().prepare(x)
+            share = 1 / max(self.count, 1) if kernel is reduce.Mean else 1
+            self.rescale = rescale(x.scale, share, self.output.scale)
+
+    class Requantize(Quantize):
+        def configure(self, x: Operand) -> Shape:
+            shape = super().configure(x)
+            self.rescale = rescale(x.scale, 1, self.output.scale)
+            return shape
+
+    variants = {
+        WeightedKernel: Weighted,
+        arithmetic.Product: Product,
+        arithmetic.Sum: Sum,
+        reduce.Sum: Reduction,
+        Quantize: Requantize,
+    }
+    return next((variants[family] for family in variants if issubclass(kernel, family)), None)
+
+
+class _OneShiftSum(arithmetic.Sum):
+    def in_steps(self, a: Operand, b: Operand) -> Rule:
+        ratios = np.array([a.scale, b.scale], np.float32) / np.float32(self.output.scale)
+        shift = 21 - math.frexp(ratios.max())[1]
+        first, second = np.rint(np.ldexp(ratios, shift)).astype(np.int64)
+        return lambda x, y: (self.combine(x * first, y * second) + (1 << shift - 1)) >> shift
+
+
+class _CoarseQuantize(Quantize):
+    def execute(self, x: Array) -> Any:
+        source = next(filter(None, self.inputs))
+        multiplier = round(256 * source.scale / self.output.scale)
+        steps = (centred(x, source.zero_point) * multiplier + 128) >> 8
+        return saturate(steps + self.output.zero_point, self.output.type)
+
+
+class _ByReciprocal(Quantize):
+    def execute(self, x: Array) -> Any:
+        return saturate(np.rint(x * (1 / self.scales)) + self.zero_points, self.output.type)
+
+
+def _quantizing(rounding: Rescale) -> type[Kernel]:
+    class Rounded(Quantize):
+        def execute(self, x: Array) -> Any:
+            return saturate(rounding(x / self.scales) + self.zero_points, self.output.type)
+
+    return Rounded
+
+
+def _as_micro(kernel: Any) -> type[Kernel]:
+    class Micro(kernel):  # type: ignore[misc]
+        def check_types(self) -> None:
+            self.context: Any = copy(self.context)
+            self.context.arithmetic = "micro"
+            super().check_types()
+
+    return Micro
+
+
+def _in_floats(kernel: type[Kernel], rounding: Rescale) -> type[Kernel]:
+    def is_quantized(operand: Operand) -> bool:
+        return operand.quantization is not None and operand.type in QUANTIZED
+
+    def as_float(operand: Operand) -> Operand:
+        floating = replace(operand, type=FLOAT32, quantization=None, value=None)
+        return floating if is_quantized(operand) else operand
+
+    class InFloats(Kernel):
+        """Dequantizes, runs the float kernel, and rounds once."""
+
+        def configure(self, *inputs: Operand) -> Any:
+            floats, output = list(map(as_float, inputs)), as_float(self.output)
+            self.inner = kernel(self.operator, floats, [output], self.context)
+            self.operands, output.shape = inputs, self.inner.configure(*floats)
+            return output.shape
+
+        def execute(self, *inputs: Array) -> Any:
+            reals = (
+                centred(x, each.zero_point).astype(np.float32) * each.scale
+                if is_quantized(each)
+                else x
+                for x, each in zip(inputs, self.operands, strict=True)
+            )
+            steps = rounding(self.inner.execute(*reals) / np.float32(self.output.scale))
+            return saturate(steps + self.output.zero_point, self.output.type)
+
+    return InFloats

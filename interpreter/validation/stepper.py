@@ -1,0 +1,163 @@
+"""Run a model one operator at a time, on whatever inputs each is given."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from copy import copy
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from lucilite.interpreter.errors import OperatorError
+from lucilite.interpreter.ordering import topological_order
+from lucilite.interpreter.runtime import Runtime
+from lucilite.interpreter.settings import Settings
+from lucilite.interpreter.validation.excerpts import Excerpt, Trace, called_subgraphs, excerpt
+from lucilite.kernels.base import Kernel
+from lucilite.kernels.registry import registered_kernels, registry_name
+from lucilite.models.element_type import Array, ElementType
+from lucilite.models.graph import Model
+
+Call = Sequence[Array]  # An array for each of the model's inputs.
+
+_HANDLES = (ElementType.RESOURCE, ElementType.VARIANT)
+
+
+@dataclass
+class Recording:
+    """What one side computed, and why it could not compute the rest."""
+
+    traces: list[dict[int, Array]]  # One for each call.
+    failures: dict[int, str] = field(default_factory=dict)  # By operator.
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    excerpt: Excerpt
+    runtime: Runtime
+    constants: list[Array]
+
+
+class Stepper:
+    """Each operator is compiled by itself. State carries over from call to call until `reset`."""
+
+    def __init__(self, model: Model, settings: Settings) -> None:
+        self.model = model
+        self.settings = settings
+        self.graph = graph = model.subgraphs[0]
+        self.order = topological_order(graph)
+        self.writer = {tensor: i for i in self.order for tensor in graph.operators[i].outputs}
+        self._kernels = registered_kernels(settings.kernels)
+        self._prepared: dict[int, _Prepared] = {}
+        self._variables: dict[tuple[int, int], Array] = {}
+        self._resources: dict[int | None, dict[Hashable, Any]] = {}
+        # What a plan works out beforehand. It stays constant here, so that its readers lower.
+        self.folded: set[int] = set()
+        for index in self.order:
+            kernel = self.kernel(index)
+            is_known = self.folded.issuperset(self.reads(index))
+            if kernel and not self.has_state(index) and (is_known or kernel.reads_only_shapes):
+                self.folded.update(graph.operators[index].outputs)
+
+    def kernel(self, index: int) -> type[Kernel] | None:
+        return self._kernels.get(registry_name(self.graph.operators[index]))
+
+    def has_state(self, index: int) -> bool:
+        kernel, operator = self.kernel(index), self.graph.operators[index]
+        touched = (i for i in (*operator.inputs, *operator.outputs) if i is not None)
+        return bool(kernel and not kernel.is_pure) or any(map(self._is_variable, touched))
+
+    def reads(self, index: int) -> list[int]:
+        """The inputs that come from the caller or from other operators."""
+        present = (i for i in self.graph.operators[index].inputs if i is not None)
+        arriving = (i for i in present if i in self.writer or i in self.graph.inputs)
+        return [i for i in arriving if not self._is_variable(i)]
+
+    def results(self, index: int) -> list[int]:
+        """The outputs that hold values. Handles mean nothing outside their runtime."""
+        return [i for i in self.graph.operators[index].outputs if not self.is_handle(i)]
+
+    def is_handle(self, tensor: int) -> bool:
+        return self.graph.tensors[tensor].type in _HANDLES
+
+    def upstream(self, index: int, known: Trace) -> list[int]:
+        """In order, the operator and those that lead to it from the known tensors."""
+        found, waiting = {index}, [index]
+        while waiting:
+            unknown = (i for i in self.reads(waiting.pop()) if i not in known)
+            more = {self.writer[i] for i in unknown if i in self.writer and not self.is_handle(i)}
+            waiting += more - found
+            found |= more
+        return [each for each in self.order if each in found]
+
+    def with_kernel(self, name: str, kernel: type[Kernel]) -> "Stepper":
+        """A twin in a blank state, with one kernel exchanged."""
+        twin, kernels = copy(self), {**self.settings.kernels, name: kernel}
+        twin.settings, twin._prepared = replace(self.settings, kernels=kernels), {}
+        twin.reset()
+        return twin
+
+    def reset(self) -> None:
+        self._variables, self._resources = {}, {}
+        self._prepared = {i: each for i, each in self._prepared.items() if not self.has_state(i)}
+
+    def record(self, calls: Iterable[Call]) -> Recording:
+        """Every tensor that can be computed, starting from a blank state."""
+        self.reset()
+        recording = Recording([])
+        for inputs in calls:
+            trace = dict(zip(self.graph.inputs, inputs, strict=False))
+            for index in self.order:
+                try:
+                    if all(tensor in trace for tensor in self.reads(index)):
+                        trace |= self.run(index, trace)
+                except OperatorError as error:
+                    recording.failures.setdefault(index, str(error))
+            recording.traces.append(trace)
+        return recording
+
+    def run(self, index: int, values: Trace) -> dict[int, Array]:
+        """An operator's outputs by tensor. An OperatorError says why it failed, but not where."""
+        try:
+            prepared = self._prepare(index, {i: values[i] for i in self.reads(index)})
+            cut, runtime = prepared.excerpt, prepared.runtime
+            variables = self._load_variables(prepared)
+            outputs = runtime.call(0, [values[tensor] for tensor in cut.inputs])
+        except OperatorError as error:
+            where = f"operator 0 {self.graph.operators[index].name}: "
+            raise OperatorError(str(error).partition("\n")[0].removeprefix(where)) from error
+        self._variables |= variables
+        return dict(zip(cut.outputs, outputs, strict=True))
+
+    def _prepare(self, index: int, inputs: Trace) -> _Prepared:
+        constants = [value for tensor, value in inputs.items() if tensor in self.folded]
+        prepared = self._prepared.get(index)
+        if prepared is None or not all(map(are_identical, constants, prepared.constants)):
+            cut = excerpt(self.model, [index], inputs, self.folded)
+            runtime = Runtime(cut.model, self.settings)
+            owner = None if self._shares_resources(index) else index
+            runtime.resources = self._resources.setdefault(owner, {})
+            runtime.check(0)
+            prepared = self._prepared[index] = _Prepared(cut, runtime, constants)
+        return prepared
+
+    def _load_variables(self, prepared: _Prepared) -> dict[tuple[int, int], Array]:
+        """Each runtime has its own copy of a variable tensor; bring these up to date."""
+        variables = {}
+        for (subgraph, index), array in prepared.runtime.variables().items():
+            key = subgraph, index if subgraph else prepared.excerpt.tensors[index]
+            array[...] = self._variables.get(key, array)
+            variables[key] = array
+        return variables
+
+    def _shares_resources(self, index: int) -> bool:
+        """Other kernels keep theirs under their place, which is the same in every excerpt."""
+        operator = self.graph.operators[index]
+        is_by_name = operator.name.startswith("HASHTABLE") or operator.name.endswith("_VARIABLE")
+        return is_by_name or bool(called_subgraphs(operator))
+
+    def _is_variable(self, tensor: int) -> bool:
+        return self.graph.tensors[tensor].is_variable and tensor not in self.graph.inputs
+
+
+def are_identical(first: Array, second: Array) -> bool:
+    return first is second or (first.dtype == second.dtype and np.array_equal(first, second))

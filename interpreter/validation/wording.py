@@ -1,0 +1,86 @@
+"""A report in words, for the terminal and for the page."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from lucilite.interpreter.validation.matching import Difference
+from lucilite.interpreter.validation.report import Mismatch, OperatorResult, Report
+
+HEADER = "#", "operator", "result", "own error", "elements", "first at", "inherited error", "remark"
+
+
+def operator_row(result: OperatorResult) -> tuple[str, ...]:
+    own = result.own
+    differs = own is not None and not own.matches
+    return (
+        str(result.index),
+        result.name,
+        result.status,
+        _amount(own),
+        f"{own.count} of {own.size}" if own and differs else "",
+        str(list(own.first)) if own and own.first is not None else "",
+        _amount(result.inherited),
+        result.reason or result.cause or "",
+    )
+
+
+def conclusions(report: Report) -> Iterator[str]:
+    """The verdict comes last, where a terminal leaves it in view."""
+    yield from report.notes
+    for output in report.outputs:
+        found, about = output.difference, f"Output {output.name!r}, end to end"
+        if found is not None and not found.matches:
+            passes = "This passes: " if output.status == "agrees" else "Not judged: "
+            yield f"{about}: {found}." + (f" {passes}{output.reason}." if output.reason else "")
+        elif found is not None:
+            yield f"{about}: {f'within {found.amount}' if found.largest else 'identical'}."
+        else:
+            yield f"{about}: not compared, as {output.reason or 'the other side does not show it'}."
+    for cause, count in Counter(each.cause for each in report.operators if each.cause).items():
+        yield f"The cause at {_counted(count, 'operator')}: {cause}."
+    counts = Counter(each.status for each in report.operators)
+    tally = ", ".join(f"{count} {_plural(status, count)}" for status, count in counts.items())
+    sides = f"the {report.backend} backend against {report.against}"
+    yield f"Operators, on {sides}, in {_counted(report.calls, 'call')}: {tally or 'none'}."
+    yield verdict(report)
+
+
+def verdict(report: Report) -> str:
+    if mismatch := report.first_mismatch:
+        return _first_mismatch(mismatch, report)
+    if report.status == "differs":
+        return "Differs: no operator is at fault by itself, but the outputs stray too far."
+    if report.agrees:
+        return "Agrees."
+    first = next((each for each in report.operators if each.reason), None)
+    return "Could not compare " + (
+        f"operator {first.index} {first.name}: {first.reason}." if first else "the outputs."
+    )
+
+
+def _first_mismatch(mismatch: Mismatch, report: Report) -> str:
+    call = f", in call {mismatch.call + 1}" if report.calls > 1 else ""
+    where = f"First mismatch: operator {mismatch.operator} {mismatch.name}{call}"
+    text = f"{where}. In tensor {mismatch.tensor}, {mismatch.difference} (ours for theirs)."
+    if mismatch.cause:
+        side = "our side" if mismatch.deviating_side == "ours" else report.against
+        return f"{text}\nCause, reproduced for {side}: {mismatch.cause}."
+    if len(mismatch.suspects) > 1:
+        text += (
+            f"\nNo tensor between operators {mismatch.suspects} is shown: it may be any of them."
+        )
+    return f"{text}\nNone of the likely causes reproduces it."
+
+
+def _amount(found: Difference | None) -> str:
+    if found is None:
+        return ""
+    return found.amount if found.largest or not found.matches else "0"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def _plural(status: str, count: int) -> str:
+    return status if count == 1 else status.removesuffix("s")
