@@ -115,7 +115,9 @@ def _position(stored: Array, scale: float, exact_exponents: tuple[int, ...]) -> 
     multiplier, shift = scale * 3 * 4096, 0
     while multiplier <= 32767 / 2 and shift <= 30:
         multiplier, shift = multiplier * 2, shift + 1
-    return (stored.astype(np.int64) * int(min(multiplier, 2**31)) + (1 << shift >> 1)) >> shift
+    product = stored.astype(np.int64) * int(min(multiplier, 2**31)) + (1 << shift >> 1)
+    # With a scale above 16/3, the reference's 32-bit product wraps around, sign and all.
+    return product.astype(np.int32).astype(np.int64) >> shift
 
 
 def _upper_logistic(position: Array, bits: int, beyond: int) -> Any:

@@ -1,6 +1,5 @@
 """`validate`: gather both sides' tensors, and hold them to the rules of matching."""
 
-import itertools
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
@@ -8,18 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from lucilite.interpreter.arguments import ordered_inputs
-from lucilite.interpreter.errors import OperatorError, UsageError
+from lucilite.interpreter.errors import UsageError
 from lucilite.interpreter.model_source import ModelSource, as_model
 from lucilite.interpreter.ports import EntryPoint
 from lucilite.interpreter.seeded_inputs import seeded_inputs
 from lucilite.interpreter.settings import Settings
 from lucilite.interpreter.shapes import ShapeChoices, as_choices, input_shapes
 from lucilite.interpreter.validation.causes import find_causes
-from lucilite.interpreter.validation.dumps import Dump, DumpSource, write_dump
+from lucilite.interpreter.validation.dumps import Dump, DumpSource
 from lucilite.interpreter.validation.end_to_end import compare_outputs
-from lucilite.interpreter.validation.excerpts import with_main
+from lucilite.interpreter.validation.excerpts import called_subgraphs, with_main
 from lucilite.interpreter.validation.layers import LayerComparison
-from lucilite.interpreter.validation.matching import difference
+from lucilite.interpreter.validation.loops import pass_loops_that_cross_boundaries
 from lucilite.interpreter.validation.oracle import (
     DEFAULT_TIMEOUT,
     REFERENCE,
@@ -71,31 +70,22 @@ def validate(
     given = [as_call(entry, sample) for sample in samples]
 
     if runtime:
-        has_state = any(map(stepper.has_state, stepper.order))
-        count = calls or max(len(given), _CALLS_WITH_STATE if has_state else 1)
-        sizes = input_shapes(whole, as_choices(shapes), entry.subgraph)
-        seeded = (seeded_inputs(whole, sizes, seed + n, entry.subgraph) for n in itertools.count())
-        inputs: list[Call] = list(itertools.islice(itertools.cycle(given or seeded), count))
-        ours = stepper.record(inputs)
-        content = _content(model) if stepper.model is whole else None
-        timeout = settings.limits.timeout or DEFAULT_TIMEOUT
-        with nullcontext(oracle) if oracle else Oracle(timeout * count) as child:
-            interview = Interview(child, runtime, stepper, ours)
-            theirs = interview.record(content, inputs)
-        name, notes = RUNTIMES[runtime], interview.notes
+        inputs = _calls(entry, stepper, given, calls, seed, shapes)
+        timeout = (settings.limits.timeout or DEFAULT_TIMEOUT) * len(inputs)
+        with nullcontext(oracle) if oracle else Oracle(timeout) as child:
+            content = _content(model) if stepper.model is whole else None
+            layers, notes = _against_runtime(stepper, inputs, child, runtime, content)
+        name = RUNTIMES[runtime]
     else:
         if max(len(given), calls or 1) > 1:
             raise UsageError("a dump holds one call, so it goes with one sample of inputs")
         dump = Dump(against, stepper.graph)
-        inputs = [_inputs_of_dump(dump, stepper, given)]
-        ours = stepper.record(inputs)
-        theirs, name, notes = _from_dump(dump, stepper, ours), dump.name, _about_dump(dump)
-        if len(inputs[0]) < len(entry.inputs):
-            notes.append("The dump lacks an input of the model: give the device's inputs too.")
+        inputs = [dump.inputs(given[0] if given else None)]
+        layers, notes = _against_dump(stepper, inputs, dump)
+        name = dump.name
 
     if others := [each.key for each in whole.signatures if each.subgraph != entry.subgraph]:
         notes.append(f"The model has other signatures, which are validated apart: {others}.")
-    layers = LayerComparison(stepper, ours, theirs)
     outputs = compare_outputs(layers, inputs)
     find_causes(layers, runtime)
     opened = settings.open_backend()
@@ -107,17 +97,6 @@ def validate(
         trust_theirs = runtime == REFERENCE or mismatch.deviating_side == "ours"
         write_reproducer(reproducer, layers, mismatch, trust_theirs)
     return report
-
-
-def dump_tensors(
-    path: str | os.PathLike[str], entry: EntryPoint, inputs: Call, settings: Settings
-) -> None:
-    """Write the inputs and every operator's outputs, for one call from a blank state."""
-    stepper = Stepper(with_main(entry.model, entry.subgraph), settings)
-    recording = stepper.record([inputs])
-    for index, reason in recording.failures.items():
-        raise OperatorError(f"operator {index} {stepper.graph.operators[index].name}: {reason}")
-    write_dump(path, {i: x for i, x in recording.traces[0].items() if not stepper.is_handle(i)})
 
 
 def as_call(entry: EntryPoint, sample: Any) -> Call:
@@ -136,33 +115,47 @@ def _content(source: ModelSource) -> bytes | None:
     return None if isinstance(source, Model) else bytes(source)
 
 
-def _inputs_of_dump(dump: Dump, stepper: Stepper, given: Sequence[Call]) -> Call:
-    """Empty if they are not known; the operators after the dump's tensors can still be compared."""
-    graph = stepper.graph
-    if not given:
-        is_complete = all(index in dump for index in graph.inputs)
-        return [dump.array(index) for index in graph.inputs] if is_complete else []
-    for index, array in zip(graph.inputs, given[0], strict=True):
-        if index in dump and not (found := difference(array, dump.array(index, array))).matches:
-            raise UsageError(
-                f"{dump.name} has other values for input {graph.tensors[index].name!r} ({found}); "
-                "give no inputs to use the dump's"
-            )
-    return given[0]
+def _calls(
+    entry: EntryPoint,
+    stepper: Stepper,
+    given: Sequence[Call],
+    count: int | None,
+    seed: int,
+    shapes: ShapeChoices,
+) -> list[Call]:
+    """The given samples in turn, as often as is needed, or else new seeded ones."""
+    has_state = any(map(stepper.has_state, stepper.order))
+    needs_several = has_state or any(map(called_subgraphs, stepper.graph.operators))
+    numbers = range(count or max(len(given), _CALLS_WITH_STATE if needs_several else 1))
+    if given:
+        return [given[number % len(given)] for number in numbers]
+    sizes = input_shapes(entry.model, as_choices(shapes), entry.subgraph)
+    return [seeded_inputs(entry.model, sizes, seed + number, entry.subgraph) for number in numbers]
 
 
-def _from_dump(dump: Dump, stepper: Stepper, ours: Recording) -> Recording:
-    (trace,), inputs = ours.traces, stepper.graph.inputs
+def _against_runtime(
+    stepper: Stepper, inputs: Sequence[Call], oracle: Oracle, runtime: str, content: bytes | None
+) -> tuple[LayerComparison, list[str]]:
+    ours = stepper.record(inputs)
+    interview = Interview(oracle, runtime, stepper, ours)
+    layers = LayerComparison(stepper, ours, interview.record(content, inputs))
+    pass_loops_that_cross_boundaries(layers, oracle, runtime)
+    return layers, interview.notes
+
+
+def _against_dump(
+    stepper: Stepper, inputs: Sequence[Call], dump: Dump
+) -> tuple[LayerComparison, list[str]]:
+    ours, notes = stepper.record(inputs), []
+    (trace,), graph = ours.traces, stepper.graph
     written = [i for i in stepper.writer if i in dump and not stepper.is_handle(i)]
     if not written:
         raise UsageError(f"{dump.name} holds no operator's output, so there is nothing to compare")
-    dumped = [*(index for index in inputs if index in dump), *written]
-    known = {index: trace[index] for index in inputs if index in trace}
-    return Recording([known | {index: dump.array(index, trace.get(index)) for index in dumped}])
-
-
-def _about_dump(dump: Dump) -> list[str]:
-    if not dump.ignored:
-        return []
-    listed = ", ".join(dump.ignored[:5]) + (", ..." if len(dump.ignored) > 5 else "")
-    return [f"{len(dump.ignored)} entries of the dump name no tensor: {listed}."]
+    theirs = dict(zip(graph.inputs, inputs[0], strict=False))
+    theirs |= {i: dump.array(i, trace.get(i)) for i in (*graph.inputs, *written) if i in dump}
+    if not all(index in theirs for index in graph.inputs):
+        notes.append("The dump lacks an input of the model: give the device's inputs too.")
+    if dump.ignored:
+        listed = ", ".join(dump.ignored[:5]) + (", ..." if len(dump.ignored) > 5 else "")
+        notes.append(f"Some entries of the dump name no tensor: {listed}.")
+    return LayerComparison(stepper, ours, Recording([theirs])), notes

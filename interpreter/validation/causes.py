@@ -71,7 +71,7 @@ class _Trials:
         wanted: Sequence[Trace],
         planted: tuple[int, Stepper] | None = None,
     ) -> bool:
-        """Whether the suspects, with one of them faulty or none, give these values in every call."""
+        """Whether the suspects, one of them faulty or none, give these values in every call."""
         layers, standard = self._layers, self._standard
         culprit, faulty = planted or (result.suspects[0], standard)
         rerun = result.suspects[result.suspects.index(culprit) :]

@@ -5,14 +5,18 @@ import os
 import re
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from lucilite.interpreter.errors import UsageError
 from lucilite.interpreter.inputs.arrays import read_numpy
-from lucilite.interpreter.validation.excerpts import Trace
+from lucilite.interpreter.ports import EntryPoint
+from lucilite.interpreter.settings import Settings
+from lucilite.interpreter.validation.excerpts import Trace, with_main
+from lucilite.interpreter.validation.matching import difference
+from lucilite.interpreter.validation.stepper import Call, Stepper
 from lucilite.models.element_type import Array, ElementType
 from lucilite.models.encoding import as_strings
 from lucilite.models.files import write_atomically
@@ -28,7 +32,16 @@ _SUFFIXES = (".npy", ".bin", ".raw", ".dat")
 _INDEX = re.compile(r"(?:tensor[_-]?)?(\d{1,9})")
 
 
-def write_dump(path: str | os.PathLike[str], trace: Trace) -> None:
+def dump_call(
+    path: str | os.PathLike[str], entry: EntryPoint, inputs: Call, settings: Settings
+) -> None:
+    """Write the inputs and every operator's outputs, for one call from a blank state."""
+    stepper = Stepper(with_main(entry.model, entry.subgraph), settings)
+    (trace,) = stepper.record_all([inputs])
+    _write(path, {index: array for index, array in trace.items() if not stepper.is_handle(index)})
+
+
+def _write(path: str | os.PathLike[str], trace: Trace) -> None:
     """An .npz keyed by tensor index. The version is in the archive's comment, so it has no key."""
     stream = io.BytesIO()
     with zipfile.ZipFile(stream, "w") as archive:
@@ -85,6 +98,19 @@ class Dump:
             form = f"tensor {index} {tensor.name!r} is {tensor.type}{list(shape)}"
             raise UsageError(f"{self.name}: {key}: {error}, and {form}") from None
         return array
+
+    def inputs(self, given: Sequence[Array] | None) -> Sequence[Array]:
+        """The given inputs, checked against the dump's; else the dump's; else none."""
+        indices = self._graph.inputs
+        if given is None:
+            return list(map(self.array, indices)) if all(i in self for i in indices) else []
+        for index, array in zip(indices, given, strict=True):
+            if index in self and not (found := difference(array, self.array(index, array))).matches:
+                raise UsageError(
+                    f"{self.name} has other values for input {self._graph.tensors[index].name!r} "
+                    f"({found}); give no inputs to use the dump's"
+                )
+        return given
 
     def _tensor_of(self, key: str) -> int | None:
         stem = next((key.removesuffix(each) for each in _SUFFIXES if key.endswith(each)), key)

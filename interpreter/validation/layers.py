@@ -35,6 +35,10 @@ class LayerComparison:
             for index in stepper.order:
                 self._compare(index, call)
 
+    @property
+    def all_match(self) -> bool:
+        return all(each.status in ("agrees", "unseen") for each in self.results.values())
+
     def tolerance(self, suspects: Sequence[int]) -> float:
         """Several operators together, or one that runs a subgraph, count as a model."""
         stepper = self.stepper

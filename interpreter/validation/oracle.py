@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import textwrap
 import threading
 import weakref
 from collections.abc import Sequence
@@ -31,6 +32,7 @@ DEFAULT_TIMEOUT = 300.0
 
 _CHILD = Path(__file__).with_name("oracle_child.py")
 _WAIT_SLICE = 0.1
+_LONGEST_MESSAGE = 300
 
 
 class OracleError(LuciliteError):
@@ -100,7 +102,7 @@ class Oracle:
             raise
         if isinstance(answer, str):
             logged = child.last_words() if runtime == MICRO else ""  # Its errors hold no reason.
-            raise OracleRefusedError(f"{RUNTIMES[runtime]} refused: {logged or answer}")
+            raise OracleRefusedError(f"{RUNTIMES[runtime]} refused: {_brief(logged or answer)}")
         results: list[list[Array]] = answer
         return results
 
@@ -114,6 +116,11 @@ class Oracle:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _brief(message: str) -> str:
+    """LiteRT repeats itself for each tensor at fault."""
+    return textwrap.shorten(message, _LONGEST_MESSAGE, placeholder=" [...]").rstrip(". ;")
 
 
 class _Child:

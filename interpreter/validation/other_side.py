@@ -59,7 +59,10 @@ class Interview:
     def _ask_whole(self, content: bytes, calls: Sequence[Call]) -> Recording:
         stepper = self._stepper
         graph = stepper.graph
-        tensors = [tensor for index in stepper.order for tensor in stepper.results(index)]
+        read = {*graph.outputs, *(tensor for each in graph.operators for tensor in each.inputs)}
+        # Of several outputs, a runtime need not write those that nothing reads.
+        outputs = map(stepper.results, stepper.order)
+        tensors = [i for each in outputs for i in each if i in read or len(each) == 1]
         if REFERENCE not in self._runtimes:  # A delegate folds constants, and never writes them.
             tensors = [i for i in tensors if i not in stepper.folded or i in graph.outputs]
         answers = self._ask(content, calls, tensors)

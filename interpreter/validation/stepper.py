@@ -13,6 +13,7 @@ from lucilite.interpreter.runtime import Runtime
 from lucilite.interpreter.settings import Settings
 from lucilite.interpreter.validation.excerpts import Excerpt, Trace, called_subgraphs, excerpt
 from lucilite.kernels.base import Kernel
+from lucilite.kernels.operators.control_flow import ControlFlow
 from lucilite.kernels.registry import registered_kernels, registry_name
 from lucilite.models.element_type import Array, ElementType
 from lucilite.models.graph import Model
@@ -55,16 +56,29 @@ class Stepper:
         for index in self.order:
             kernel = self.kernel(index)
             is_known = self.folded.issuperset(self.reads(index))
-            if kernel and not self.has_state(index) and (is_known or kernel.reads_only_shapes):
+            is_pure = kernel is not None and kernel.is_pure and not self.has_state(index)
+            if kernel and is_pure and (is_known or kernel.reads_only_shapes):
                 self.folded.update(graph.operators[index].outputs)
 
     def kernel(self, index: int) -> type[Kernel] | None:
         return self._kernels.get(registry_name(self.graph.operators[index]))
 
     def has_state(self, index: int) -> bool:
-        kernel, operator = self.kernel(index), self.graph.operators[index]
-        touched = (i for i in (*operator.inputs, *operator.outputs) if i is not None)
-        return bool(kernel and not kernel.is_pure) or any(map(self._is_variable, touched))
+        """Whether the operator, or one in a subgraph that it runs, remembers earlier calls."""
+        waiting, met = [(self.graph, self.graph.operators[index])], set[int]()
+        while waiting:
+            graph, operator = waiting.pop()
+            called, kernel = called_subgraphs(operator), self._kernels.get(registry_name(operator))
+            touched = (i for i in (*operator.inputs, *operator.outputs) if i is not None)
+            if any(graph.tensors[i].is_variable and i not in graph.inputs for i in touched):
+                return True
+            if kernel and not (kernel.is_pure or issubclass(kernel, ControlFlow)):
+                return True
+            for subgraph in set(called).intersection(range(len(self.model.subgraphs))) - met:
+                met.add(subgraph)
+                inner = self.model.subgraphs[subgraph]
+                waiting += ((inner, each) for each in inner.operators)
+        return False
 
     def reads(self, index: int) -> list[int]:
         """The inputs that come from the caller or from other operators."""
@@ -115,6 +129,13 @@ class Stepper:
             recording.traces.append(trace)
         return recording
 
+    def record_all(self, calls: Iterable[Call]) -> list[dict[int, Array]]:
+        """As `record`, but an operator that fails is an error."""
+        recording = self.record(calls)
+        for index, reason in recording.failures.items():
+            raise OperatorError(f"operator {index} {self.graph.operators[index].name}: {reason}")
+        return recording.traces
+
     def run(self, index: int, values: Trace) -> dict[int, Array]:
         """An operator's outputs by tensor. An OperatorError says why it failed, but not where."""
         try:
@@ -157,6 +178,12 @@ class Stepper:
 
     def _is_variable(self, tensor: int) -> bool:
         return self.graph.tensors[tensor].is_variable and tensor not in self.graph.inputs
+
+
+def run_whole(runtime: Runtime, inputs: Call) -> dict[int, Array]:
+    """The inputs and outputs of one call of a fused plan, by tensor."""
+    graph, outputs = runtime.model.subgraphs[0], runtime.call(0, inputs)
+    return dict(zip((*graph.inputs, *graph.outputs), (*inputs, *outputs), strict=True))
 
 
 def are_identical(first: Array, second: Array) -> bool:

@@ -52,9 +52,11 @@ def verdict(report: Report) -> str:
         return "Differs: no operator is at fault by itself, but the outputs stray too far."
     if report.agrees:
         return "Agrees."
-    first = next((each for each in report.operators if each.reason), None)
+    first = next((each for each in report.operators if each.status == "not compared"), None)
     return "Could not compare " + (
-        f"operator {first.index} {first.name}: {first.reason}." if first else "the outputs."
+        f"operator {first.index} {first.name}: {str(first.reason).rstrip('.')}."
+        if first
+        else "the outputs."
     )
 
 
@@ -63,8 +65,8 @@ def _first_mismatch(mismatch: Mismatch, report: Report) -> str:
     where = f"First mismatch: operator {mismatch.operator} {mismatch.name}{call}"
     text = f"{where}. In tensor {mismatch.tensor}, {mismatch.difference} (ours for theirs)."
     if mismatch.cause:
-        side = "our side" if mismatch.deviating_side == "ours" else report.against
-        return f"{text}\nCause, reproduced for {side}: {mismatch.cause}."
+        side = "our" if mismatch.deviating_side == "ours" else "the other"
+        return f"{text}\nThe cause, which reproduces {side} side's values: {mismatch.cause}."
     if len(mismatch.suspects) > 1:
         text += (
             f"\nNo tensor between operators {mismatch.suspects} is shown: it may be any of them."

@@ -19,6 +19,7 @@ from lucilite.models.writer import serialize_model
 
 if TYPE_CHECKING:
     from lucilite.interpreter.bench.measure import bench
+    from lucilite.interpreter.comparison.ranking import compare
     from lucilite.interpreter.inspection.summary import inspect
     from lucilite.interpreter.validation.api import validate
 
@@ -44,6 +45,7 @@ __all__ = [
     "StateError",
     "UsageError",
     "bench",
+    "compare",
     "inspect",
     "load_model",
     "register",
@@ -56,6 +58,7 @@ __all__ = [
 # The tools are imported on first use, as most programs only run models.
 _MODULE_OF_TOOL = {
     "bench": "bench.measure",
+    "compare": "comparison.ranking",
     "inspect": "inspection.summary",
     "validate": "validation.api",
 }

@@ -53,3 +53,8 @@ def test_another_int16_output_scale_is_refused(name):
     case = one_operator(name, Fed(np.int16([1]), (0.001, 0)))
     with pytest.raises(OperatorError, match="it must be 1/32768"):
         case.run()
+
+
+def test_a_coarse_int16_scale_wraps_as_in_litert(name):
+    x = Fed(np.arange(-(2**15), 2**15).astype(np.int16), (16.93, 0))
+    one_operator(name, x, outputs=Output(np.int16, (2**-15, 0))).check()

@@ -1,0 +1,71 @@
+"""Give two models the same real inputs, each in its own types."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from lucilite.interpreter.comparison.signals import real, stored_in
+from lucilite.interpreter.errors import UsageError
+from lucilite.interpreter.ports import EntryPoint, find_port, listed
+from lucilite.interpreter.seeded_inputs import seeded_inputs
+from lucilite.interpreter.shapes import ShapeChoices, as_choices, input_shapes
+from lucilite.interpreter.validation.api import as_call
+from lucilite.interpreter.validation.stepper import Call
+
+_SEEDED_CALLS = 4
+
+
+def paired_inputs(original: EntryPoint, quantized: EntryPoint) -> dict[int, int]:
+    """From the quantized model's input tensors to the float model's: by name, else in order."""
+    named = [find_port(original.inputs, port.name) for port in quantized.inputs]
+    twins = [port for port in named if port] if all(named) else original.inputs
+    forms = [[port.tensor.shape[1:] for port in side] for side in (twins, quantized.inputs)]
+    sizes = [[np.prod(shape) for shape in side] for side in forms]
+    if sizes[0] != sizes[1] or len(set(twins)) != len(original.inputs):
+        raise UsageError(
+            f"the models take different inputs: {listed(original.inputs)}, "
+            f"and {listed(quantized.inputs)}"
+        )
+    return {port.index: twin.index for port, twin in zip(quantized.inputs, twins, strict=True)}
+
+
+def paired_samples(
+    original: EntryPoint,
+    quantized: EntryPoint,
+    samples: Sequence[Any],
+    shapes: ShapeChoices,
+    seed: int,
+) -> tuple[list[Call], list[Call]]:
+    """Seeded values are drawn for the quantized model, as it knows what range the inputs have."""
+    to_float = paired_inputs(original, quantized)
+    to_quantized = {twin: index for index, twin in to_float.items()}
+    if samples:
+        try:
+            float_calls = [as_call(original, sample) for sample in samples]
+        except UsageError as error:
+            try:
+                calls = [as_call(quantized, sample) for sample in samples]
+            except UsageError:
+                raise error from None
+        else:
+            return float_calls, [_converted(x, original, quantized, to_float) for x in float_calls]
+    else:
+        model, subgraph = quantized.model, quantized.subgraph
+        sizes = input_shapes(model, as_choices(shapes), subgraph)
+        calls = [seeded_inputs(model, sizes, seed + n, subgraph) for n in range(_SEEDED_CALLS)]
+    return [_converted(call, quantized, original, to_quantized) for call in calls], calls
+
+
+def _converted(
+    call: Call, source: EntryPoint, target: EntryPoint, twins: Mapping[int, int]
+) -> Call:
+    given = dict(zip(source.graph.inputs, call, strict=True))
+    converted = []
+    for port in target.inputs:
+        twin, array = source.graph.tensors[twins[port.index]], given[twins[port.index]]
+        if array.shape == twin.shape and array.size == np.prod(port.tensor.shape):
+            array = array.reshape(port.tensor.shape)
+        is_alike = (twin.type, twin.quantization) == (port.tensor.type, port.tensor.quantization)
+        converted.append(array if is_alike else stored_in(port.tensor, real(twin, array)))
+    return converted

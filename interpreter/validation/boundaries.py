@@ -1,0 +1,82 @@
+"""Rule 3 of matching: past a rounding or ordering boundary, a last bit can grow without limit."""
+
+from collections.abc import Sequence
+
+from lucilite.interpreter.validation.excerpts import Trace, called_subgraphs, with_outputs
+from lucilite.interpreter.validation.matching import MODEL_TOLERANCE, OPERATOR_TOLERANCE, difference
+from lucilite.interpreter.validation.stepper import Stepper
+from lucilite.kernels.narrow_floats import NARROW_FLOATS
+from lucilite.kernels.type_groups import FLOAT32
+from lucilite.models.graph import Model, Operator, Subgraph
+
+# Operators whose float results jump where an input crosses a boundary.
+_STEPPING = (
+    *("CEIL", "FLOOR", "ROUND", "SIGN", "FLOOR_DIV", "FLOOR_MOD", "FAKE_QUANT"),
+    "TFLite_Detection_PostProcess",
+)
+
+
+def jumping_operators(stepper: Stepper) -> list[int]:
+    graph = stepper.graph
+    return [i for i in stepper.order if _has_boundaries(stepper.model, graph, graph.operators[i])]
+
+
+def with_probes(stepper: Stepper) -> Model:
+    """The model with more outputs: the tensors around each operator that has boundaries."""
+    jumping = jumping_operators(stepper)
+    around = (tensor for i in jumping for tensor in (*stepper.reads(i), *stepper.results(i)))
+    probes = dict.fromkeys((*stepper.graph.outputs, *around))
+    return with_outputs(stepper.model, [i for i in probes if not stepper.is_handle(i)])
+
+
+def describe_jump(graph: Subgraph, index: int, where: str = "") -> str:
+    return (
+        f"it strays from operator {index} {graph.operators[index].name}{where} on, where a float "
+        "within tolerance falls on the other side of a rounding or ordering boundary"
+    )
+
+
+def first_jump(stepper: Stepper, ours: Sequence[Trace], theirs: Sequence[Trace]) -> int | None:
+    """The first operator whose inputs match and whose outputs do not.
+
+    None if there is no such operator, or if a tensor differs that does not come from one.
+    """
+    jumping, jumps = set(jumping_operators(stepper)), []
+    is_state_astray = False
+    for our_trace, their_trace in zip(ours, theirs, strict=True):
+        astray: set[int] = set()
+        for index in stepper.order:
+            reads, results = stepper.reads(index), stepper.results(index)
+            has_state = stepper.has_state(index)
+            if astray.isdisjoint(reads) and not (has_state and is_state_astray):
+                tolerance = OPERATOR_TOLERANCE if index in jumping else MODEL_TOLERANCE
+                shared = (i for i in results if i in our_trace and i in their_trace)
+                if all(difference(our_trace[i], their_trace[i], tolerance).matches for i in shared):
+                    continue
+                unseen = (i for i in reads if i not in their_trace and not stepper.is_handle(i))
+                if index not in jumping or any(i not in stepper.folded for i in unseen):
+                    return None
+                jumps.append(index)
+            astray.update(results)
+            is_state_astray |= has_state
+    return next(iter(jumps), None)
+
+
+def _has_boundaries(model: Model, graph: Subgraph, operator: Operator) -> bool:
+    """Whether the least change to a float input can change the result by a whole step."""
+    if called := called_subgraphs(operator):
+        inner = (
+            (model.subgraphs[i], each) for i in called for each in model.subgraphs[i].operators
+        )
+        return any(_has_boundaries(model, *pair) for pair in inner)
+    inputs = [graph.tensors[index] for index in operator.inputs if index is not None]
+    if not any(each.type.dtype.kind in "fc" and each.data is None for each in inputs):
+        return False
+    outputs = [graph.tensors[index].type for index in operator.outputs]
+    rounds = any(each.dtype.kind in "iub" or each in NARROW_FLOATS for each in outputs)
+    # With integer weights, float inputs are quantized on each call.
+    is_hybrid = FLOAT32 in outputs and any(
+        each.type.dtype.itemsize == 1 and (each.quantization or each.block_quantization)
+        for each in inputs
+    )
+    return operator.name in _STEPPING or rounds or is_hybrid

@@ -1,0 +1,77 @@
+"""Rule 3 inside a WHILE, whose passes can round a last bit into a step as a whole model can."""
+
+import numpy as np
+
+from lucilite.interpreter.runtime import Runtime
+from lucilite.interpreter.validation.boundaries import (
+    describe_jump,
+    first_jump,
+    jumping_operators,
+    with_probes,
+)
+from lucilite.interpreter.validation.excerpts import Trace, with_main
+from lucilite.interpreter.validation.layers import LayerComparison
+from lucilite.interpreter.validation.matching import MODEL_TOLERANCE, OPERATOR_TOLERANCE, difference
+from lucilite.interpreter.validation.oracle import Oracle
+from lucilite.interpreter.validation.other_side import Interview
+from lucilite.interpreter.validation.stepper import Call, Stepper, run_whole
+from lucilite.models.errors import LuciliteError
+from lucilite.models.writer import serialize_model
+
+
+def pass_loops_that_cross_boundaries(layers: LayerComparison, oracle: Oracle, runtime: str) -> None:
+    stepper = layers.stepper
+    for index in jumping_operators(stepper):
+        result = layers.results[index]
+        if result.name != "WHILE" or result.status != "differs" or stepper.has_state(index):
+            continue
+        loop = _Loop(stepper, index, oracle, runtime)
+        sides = zip(layers.fed, layers.computed, layers.theirs.traces, strict=True)
+        differing = [each for each in sides if not _all_match(*each[1:])]
+        try:
+            reasons = [loop.crossing(*each) for each in differing]
+        except LuciliteError:
+            continue
+        if all(reasons):
+            result.status, result.reason = "agrees", reasons[0]
+
+
+class _Loop:
+    def __init__(self, outer: Stepper, index: int, oracle: Oracle, runtime: str) -> None:
+        self._outer, self._operator = outer, outer.graph.operators[index]
+        options, settings = self._operator.options, outer.settings
+        self._body = Stepper(with_main(outer.model, options["body_subgraph_index"]), settings)
+        self._condition = Runtime(with_main(outer.model, options["cond_subgraph_index"]), settings)
+        self._probed = Runtime(with_probes(self._body), settings)
+        self._content = serialize_model(self._body.model)
+        self._oracle, self._runtime = oracle, runtime
+
+    def crossing(self, fed: Trace, our_outputs: Trace, their_outputs: Trace) -> str | None:
+        """Take both sides through the loop pass by pass, with every operator held to rule 1."""
+        body, stored = self._body, self._outer.graph.tensors
+        present = (index for index in self._operator.inputs if index is not None)
+        ours: Call = [np.asarray(fed.get(index, stored[index].data)) for index in present]
+        theirs, reason = ours, None
+        while self._condition.call(0, ours)[0].item():
+            our_trace, stepped = run_whole(self._probed, ours), body.record([theirs])
+            answer = Interview(self._oracle, self._runtime, body, stepped).record(
+                self._content, [theirs]
+            )
+            layers = LayerComparison(body, stepped, answer)
+            if not layers.all_match:
+                return None
+            if reason is None and not _all_match(our_trace, answer.traces[0], OPERATOR_TOLERANCE):
+                if (jump := first_jump(body, [our_trace], answer.traces)) is not None:
+                    reason = describe_jump(body.graph, jump, " of its body")
+                elif not _all_match(our_trace, answer.traces[0]):
+                    return None
+            ours, theirs = (
+                [trace[i] for i in body.graph.outputs] for trace in (our_trace, layers.fed[0])
+            )
+        ends = [dict(zip(self._operator.outputs, side, strict=True)) for side in (ours, theirs)]
+        is_same_loop = _all_match(ends[0], our_outputs) and _all_match(ends[1], their_outputs)
+        return reason if is_same_loop else None
+
+
+def _all_match(ours: Trace, theirs: Trace, tolerance: float = MODEL_TOLERANCE) -> bool:
+    return all(difference(ours[i], theirs[i], tolerance).matches for i in ours if i in theirs)
