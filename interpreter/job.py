@@ -46,3 +46,12 @@ class Job:
                 self.interpreter.reset_all_variables()
             calls.append(runtime.call(self.entry.subgraph, inputs))
         return self._maker.result(feed, calls, report)
+
+    def dump(self, files: Sequence[InputFile], path: str, report: Report) -> None:
+        """Write every tensor of the first call."""
+        from lucilite.interpreter.validation.dumps import dump_call
+
+        calls = read_feed(self.entry, files, self.input_options, lambda _: None).calls
+        if len(calls) > 1:
+            report(f"the dump holds the first of {len(calls)} calls")
+        dump_call(path, self.entry, calls[0], self.interpreter._runtime.settings)

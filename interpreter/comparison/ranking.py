@@ -110,7 +110,8 @@ class _Meter:
                 total[index].add(right, measured)
                 saturated[index] += count_saturated(tensor, right)
                 if (alone := self._in_floats(index, float_trace, trace)) is not None:
-                    own[index].add(alone, measured)
+                    # Its own signal may be faint through an earlier fault, which is not its noise.
+                    own[index].add(right, right.ravel() + (measured.ravel() - alone.ravel()))
         return {
             index: Layer(
                 operator=quantized.writer[index],

@@ -1,9 +1,8 @@
 """Run a model one operator at a time, on whatever inputs each is given."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from lucilite.interpreter.validation.excerpts import Excerpt, Trace, called_subg
 from lucilite.kernels.base import Kernel
 from lucilite.kernels.operators.control_flow import ControlFlow
 from lucilite.kernels.registry import registered_kernels, registry_name
+from lucilite.kernels.resources import Resources
 from lucilite.models.element_type import Array, ElementType
 from lucilite.models.graph import Model
 
@@ -50,7 +50,7 @@ class Stepper:
         self._kernels = registered_kernels(settings.kernels)
         self._prepared: dict[int, _Prepared] = {}
         self._variables: dict[tuple[int, int], Array] = {}
-        self._resources: dict[int | None, dict[Hashable, Any]] = {}
+        self._resources: dict[int | None, Resources] = {}
         # What a plan works out beforehand. It stays constant here, so that its readers lower.
         self.folded: set[int] = set()
         for index in self.order:
@@ -156,7 +156,7 @@ class Stepper:
             cut = excerpt(self.model, [index], inputs, self.folded)
             runtime = Runtime(cut.model, self.settings)
             owner = None if self._shares_resources(index) else index
-            runtime.resources = self._resources.setdefault(owner, {})
+            runtime.resources = self._resources.setdefault(owner, runtime.resources)
             runtime.check(0)
             prepared = self._prepared[index] = _Prepared(cut, runtime, constants)
         return prepared

@@ -97,7 +97,7 @@ def _show(comparison: Comparison) -> None:
             layer.name,
             "" if layer.own_snr is None else f"{layer.own_snr:.1f}",
             f"{layer.snr:.1f}",
-            f"{layer.saturation:.2%}" if layer.saturation else "",
+            f"{100 * layer.saturation:.3g}%" if layer.saturation else "",
             layer.tensor_name[:_LONGEST_NAME],
         )
         for layer in comparison.layers

@@ -54,6 +54,7 @@ def _add_output_options(parser: argparse.ArgumentParser) -> None:
         help="a picture, .npy, .npz, .json, .csv or .bin; for a dataset, a table or a folder",
     )
     add_json_option(parser)
+    group.add_argument("--dump", metavar="FILE.npz", help="write every tensor, keyed by index")
     group.add_argument(
         "--select", action="append", default=[], metavar="NAME", help="keep only this output"
     )
@@ -105,6 +106,8 @@ def main(arguments: argparse.Namespace) -> int:
     # A shell's glob may match one file, and the command should still do the same.
     is_meant_as_dataset = words and (arguments.format or arguments.resume or arguments.scheduler)
     if is_meant_as_dataset or any(argument.varies for argument in given):
+        if arguments.dump:
+            raise UsageError("a dump holds one call, so --dump takes no dataset")
         from lucilite.interpreter.cli.run_dataset import run_dataset
 
         return run_dataset(job, given, arguments)
@@ -144,10 +147,15 @@ def _labels(path: str) -> Labels:
 
 
 def _run_once(job: Job, words: list[Word], arguments: argparse.Namespace) -> int:
+    sources = [arguments.model, arguments.labels or "", *(path for _, path in words)]
     if target := arguments.output:
-        sources = [arguments.model, arguments.labels or "", *(path for _, path in words)]
         check_target(target, formats.SUFFIXES, sources)
-    result = job.run([InputFile.read(path, name) for name, path in words], note_guess)
+    if arguments.dump:
+        check_target(arguments.dump, [".npz"], sources)
+    files = [InputFile.read(path, name) for name, path in words]
+    result = job.run(files, note_guess)
+    if arguments.dump:
+        job.dump(files, arguments.dump, note_guess)
     if target:
         content = formats.encode(result, suffix_of(target), job.output_options, note_guess)
         write_atomically(target, content)

@@ -1,0 +1,34 @@
+import json
+
+import pytest
+
+from lucilite import save_model
+from lucilite.interpreter import cli
+from lucilite.interpreter.cli.commands import validate as command
+from lucilite.interpreter.validation.api import validate
+from tests.support.oracle import litert
+from tests.validation.planted import network
+
+
+@pytest.fixture(autouse=True)
+def one_child_for_all(monkeypatch):
+    monkeypatch.setattr(command, "validate", lambda *a, **k: validate(*a, **k, oracle=litert))
+
+
+@pytest.fixture
+def lucilite(capsys):
+    """Runs a command, and gives its status and what it printed: parsed, if that is JSON."""
+
+    def run(*words):
+        status = cli.main(list(map(str, words)))
+        printed = capsys.readouterr()
+        is_json = "--json" in words and printed.out
+        return status, json.loads(printed.out) if is_json else printed.out + printed.err
+
+    return run
+
+
+@pytest.fixture
+def model_file(tmp_path):
+    save_model(network(), tmp_path / "network.tflite")
+    return tmp_path / "network.tflite"

@@ -1,0 +1,200 @@
+"""The four rules of matching, and what happens where the oracle gives no answer."""
+
+import numpy as np
+import pytest
+
+from lucilite import Kernel, ModelBuilder, serialize_model, validate
+from lucilite.interpreter.validation import end_to_end
+from lucilite.interpreter.validation.matching import difference
+from lucilite.interpreter.validation.oracle import Oracle, OracleHungError
+from lucilite.kernels.operators.variables import AssignVariable
+from lucilite.models import ElementType
+from lucilite.models.graph import Tensor
+from tests.support.cases import Fed, Output, one_operator
+from tests.support.oracle import litert
+
+
+def check(model, *samples, **settings):
+    return validate(model, *samples, oracle=litert, **{"backend": "reference"} | settings)
+
+
+def negating(factor):
+    """NEG, off by this factor."""
+
+    class Negate(Kernel):
+        def configure(self, x):
+            return x.shape
+
+        def execute(self, x):
+            return x * np.float32(-factor)
+
+    return {"NEG": Negate}
+
+
+def rounding_model(builder, x):
+    steps = builder.op("QUANTIZE", builder.op("NEG", x), dtype="int8", quantization=(1, 0))
+    return builder.op("DEQUANTIZE", steps, dtype="float32")
+
+
+def test_differences_are_counted_and_placed():
+    found = difference(np.uint8([[0, 7], [255, 1]]), np.uint8([[0, 9], [0, 1]]))
+    assert (found.count, found.largest, found.first) == (2, 255, (0, 1))
+    odd = np.float32([np.nan, np.inf, 100, 0])
+    assert difference(odd + np.float32([0, 0, 0, 9e-4]), odd).matches
+    assert difference(odd + np.float32([0, 0, 0, 2e-3]), odd).relative == pytest.approx(2e-5)
+    assert difference(np.float32([0, -np.inf, np.nan, 0]), odd).count == 3
+    assert not difference(np.float32([-0.0]), np.float32([0]), tolerance=0).matches
+    assert not difference(np.int8([1]), np.int16([1])).matches
+    assert not difference(np.int8([1]), np.int8([[1]])).matches
+
+
+def test_drift_without_a_boundary_fails_end_to_end():
+    builder = ModelBuilder()
+    x = builder.input([4])
+    for _ in range(20):
+        x = builder.op("NEG", x)
+    report = check(builder.build(x), kernels=negating(1 + 8e-6))
+    assert (report.exit_status, report.first_mismatch) == (1, None)
+
+
+def test_a_last_bit_across_a_boundary_passes_but_a_larger_error_does_not():
+    builder = ModelBuilder()
+    model, x = builder.build(rounding_model(builder, builder.input([2]))), np.float32([2.5, 1])
+    report = check(model, x, kernels=negating(1 - 1e-7))
+    assert report.agrees
+    assert report.outputs[0].difference.largest == 1
+    assert "operator 1 QUANTIZE" in report.outputs[0].reason
+    assert check(model, x, kernels=negating(0.999)).first_mismatch.operator == 0
+
+
+def test_a_boundary_does_not_excuse_drift_in_another_branch():
+    builder = ModelBuilder()
+    x = drifting = builder.input([2])
+    for _ in range(20):
+        drifting = builder.op("NEG", drifting)
+    model = builder.build(rounding_model(builder, x), drifting)
+    assert check(model, np.float32([2.5, 1]), kernels=negating(1 - 8e-6)).exit_status == 1
+
+
+def test_a_boundary_does_not_excuse_a_wrong_fused_plan(monkeypatch):
+    builder = ModelBuilder()
+    model = builder.build(rounding_model(builder, builder.input([2])))
+    (output,), run_whole = model.subgraphs[0].outputs, end_to_end.run_whole
+
+    def miscompiled(runtime, inputs):
+        trace = run_whole(runtime, inputs)
+        return trace | {output: trace[output] + 1}
+
+    monkeypatch.setattr(end_to_end, "run_whole", miscompiled)
+    assert check(model, np.float32([2.5, 1]), kernels=negating(1 - 1e-7)).exit_status == 1
+
+
+def loop_of(passes, step):
+    builder, condition, body = ModelBuilder(), ModelBuilder(), ModelBuilder()
+    count, _ = condition.input([], "int32"), condition.input([2])
+    goes_on = condition.build(condition.op("LESS", count, np.int32(passes), dtype="bool"))
+    count, x = body.input([], "int32"), body.input([2])
+    one_pass = body.build(body.op("ADD", count, np.int32(1)), step(body, x))
+    subgraphs = {
+        "cond_subgraph_index": builder.add_subgraph(goes_on),
+        "body_subgraph_index": builder.add_subgraph(one_pass),
+    }
+    outputs = builder.tensor([], "int32"), builder.tensor([2])
+    builder.add_operator("WHILE", [np.int32(0), builder.input([2])], outputs, **subgraphs)
+    return builder.build(outputs[1])
+
+
+def test_a_loop_is_compared_whole_and_may_cross_a_boundary():
+    model, x = loop_of(3, rounding_model), np.float32([2.5, 1])
+    report = check(model, x, kernels=negating(1 - 1e-7))
+    assert (report.status, report.calls) == ("agrees", 3)
+    assert "QUANTIZE of its body" in report.operators[0].reason
+    assert check(model, x, kernels=negating(0.999)).first_mismatch.name == "WHILE"
+
+
+def test_a_resource_variable_is_followed_over_calls(backend):
+    builder, start = ModelBuilder(), ModelBuilder()
+
+    def handle(graph):
+        return graph.op("VAR_HANDLE", dtype="resource", shared_name="total")
+
+    start.add_operator("ASSIGN_VARIABLE", [handle(start), np.zeros(2, np.float32)], [])
+    builder.add_operator(
+        "CALL_ONCE", [], [], init_subgraph_index=builder.add_subgraph(start.build())
+    )
+    variable = handle(builder)
+    before = builder.op("READ_VARIABLE", variable, dtype="float32", shape=[2])
+    total = builder.op("ADD", before, builder.input([2]))
+    builder.add_operator("ASSIGN_VARIABLE", [variable, total], [])
+    model = builder.build(total)
+    assert check(model, backend=backend).agrees
+
+    class Forgetful(AssignVariable):
+        def execute(self, handle, value):
+            super().execute(handle, value * 0)
+
+    found = check(model, kernels={"ASSIGN_VARIABLE": Forgetful}).first_mismatch
+    assert (found.name, found.call) == ("READ_VARIABLE", 1)
+
+
+def test_a_variable_tensor_is_followed_over_calls(rng, tmp_path):
+    builder = ModelBuilder()
+    state = builder.add_tensor(Tensor("state", ElementType.FLOAT32, (1, 3), is_variable=True))
+    weights = [rng.normal(size=shape).astype(np.float32) for shape in ((3, 2), (3, 3), 3)]
+    model = builder.build(builder.op("RNN", builder.input([1, 2]), *weights, state))
+    assert check(model).agrees
+
+    class Stateless(Kernel):
+        def execute(self, x, weights, recurrent, bias, state):
+            return x @ weights.T + bias
+
+    assert check(model, kernels={"RNN": Stateless}, calls=1).agrees
+    assert check(model, kernels={"RNN": Stateless}, reproducer=tmp_path).first_mismatch.call == 1
+    calls = [[np.load(tmp_path / f"call_{call}_input_0.npy")] for call in (0, 1)]
+    _, (last,) = litert.run_calls((tmp_path / "model.tflite").read_bytes(), calls)
+    assert np.array_equal(last, np.load(tmp_path / "call_1_expected_0.npy"))
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "constants", "options"),
+    [
+        ("DEPTH_TO_SPACE", (1, 2, 3, 8), (), {"block_size": 2}),
+        ("PAD", (2, 1, 2, 1, 2, 3), ([[1, 0], [0, 0], [0, 2], [0, 0], [1, 1], [2, 1]],), {}),
+    ],
+)
+def test_litert_runs_an_equivalent_of_what_it_refuses(rng, name, shape, constants, options):
+    class Reversed(Kernel):
+        def execute(self, *_):
+            return case.run("reference")[0][..., ::-1]
+
+    x = Fed(rng.integers(-99, 99, shape, np.int16), (1, 0))
+    case = one_operator(name, x, *constants, **options)
+    report = check(case.model, x.values)
+    assert report.agrees
+    assert "equivalent" in report.notes[-1]
+    assert check(case.model, x.values, kernels={name: Reversed}).exit_status == 1
+
+
+def test_an_abort_is_reported_at_its_operator():
+    builder = ModelBuilder()
+    x = builder.op("RELU", builder.input([1, 600], "int8", (0.1, 0)))
+    model = builder.build(builder.op("SOFTMAX", x, quantization=(2**-8, -128), beta=1.0))
+    report = check(model, np.zeros((1, 600), np.int8))
+    assert report.exit_status == 2
+    assert [each.status for each in report.operators] == ["agrees", "not compared"]
+    assert "aborted" in report.operators[1].reason
+
+
+def test_a_hang_is_reported_and_ended():
+    endless = loop_of(2**31 - 1, lambda body, x: body.op("NEG", x))
+    with Oracle(timeout=0.5) as oracle, pytest.raises(OracleHungError, match="hung"):
+        oracle.run(serialize_model(endless), [np.zeros(2, np.float32)])
+
+
+def test_operators_that_cannot_be_compared_never_agree():
+    builder = ModelBuilder()
+    report = check(builder.build(builder.op("Unknown", builder.op("NEG", builder.input([2])))))
+    assert [each.status for each in report.operators] == ["agrees", "not compared"]
+    assert report.exit_status == 2
+    unseeded = one_operator("RANDOM_UNIFORM", np.int32([8]), outputs=Output(np.float32))
+    assert check(unseeded.model).exit_status == 2
