@@ -6,10 +6,12 @@ from typing import Self
 
 import numpy as np
 
+from lucilite.interpreter.budget import check_tensor
 from lucilite.interpreter.errors import UsageError
 from lucilite.interpreter.shapes import ShapeChoice, input_shapes
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Model, Shape, Signature, Subgraph, Tensor
+from lucilite.models.limits import or_default
 from lucilite.models.metadata import TensorMetadata, read_metadata
 
 FREE = -1
@@ -86,6 +88,9 @@ class EntryPoint:
                 inputs, input_shapes(model, shapes, signature.subgraph), strict=True
             )
         )
+        for port in inputs:  # Readers resize and pad to these shapes before the model sees them.
+            smallest = tuple(map(abs, port.shape))
+            check_tensor(port.name, smallest, port.tensor.type, or_default(None))
         return cls(model, signature.subgraph, signature.key or None, inputs, outputs)
 
     @property

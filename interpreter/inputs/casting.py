@@ -12,10 +12,10 @@ from lucilite.models.encoding import as_strings
 
 def fit_type(array: Array, port: Port, options: InputOptions, report: Report) -> Array:
     target = port.tensor.type
-    if target is ElementType.STRING:
+    if target is ElementType.STRING and array.dtype.kind != "V":
         return as_strings(array if array.dtype.kind in "OSU" else array.astype(str))
     if not target.is_fixed_width:
-        raise UsageError(f"no file can give input {port}")
+        raise UsageError(f"it holds {array.dtype} values, which input {port} cannot take")
     if array.dtype.kind == "U":
         array = parse_numbers(array.ravel().tolist(), options.decimal_mark).reshape(array.shape)
     is_native = array.dtype.newbyteorder("=") == target.dtype and not target.packed_bits

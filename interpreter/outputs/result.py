@@ -101,7 +101,7 @@ class ResultMaker:
         origin, top = self._origins[port], self._options.top
         has_scores = origin != "ARG_MAX" and (labels or origin in ("SOFTMAX", "LOG_SOFTMAX"))
         class_map, rankings = None, []
-        if origin == "ARG_MAX" and np.squeeze(array).ndim == 2 and len(array) == 1:
+        if origin == "ARG_MAX" and np.squeeze(array).ndim == 2 and len(array) == 1 and array.size:
             class_map = np.squeeze(array)
         elif origin == "ARG_MAX" and labels:
             rankings = [[Ranked(i, labels.get(i, ""), 1.0)] for i in array.ravel().tolist()]

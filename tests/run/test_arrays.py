@@ -144,6 +144,10 @@ def test_random_and_zeros_fill_the_inputs_that_are_left(run):
     assert (finished.values(0).tolist(), finished.values(1).tolist()) == ([[1, 2]], [[7]])
 
 
+def test_an_input_past_the_memory_limit_is_refused_before_it_is_made(run):
+    run(echo([2**20, 2**20]), "--zeros").refused("--max-memory")
+
+
 def test_a_signature_is_picked(run):
     builder, other = ModelBuilder(), ModelBuilder()
     builder.add_subgraph(other.build(other.op("NEG", other.input([1]))))
