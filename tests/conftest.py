@@ -6,6 +6,7 @@ import pytest
 os.environ.setdefault("LUCILITE_CACHE", "off")
 pytest.register_assert_rewrite("tests.support")
 
+from lucilite.interpreter.conformance.draw import Draw  # noqa: E402
 from tests.support.cases import BACKENDS, seeded  # noqa: E402
 
 
@@ -13,6 +14,12 @@ from tests.support.cases import BACKENDS, seeded  # noqa: E402
 def rng(request):
     """A generator seeded by the test's name, so that each case is the same on every run."""
     return seeded(request.node.name)
+
+
+@pytest.fixture
+def draw(request):
+    """What the generators of conformance cases take, seeded in the same way."""
+    return Draw(request.node.name, 0)
 
 
 @pytest.fixture(params=BACKENDS)

@@ -20,6 +20,8 @@ Generator = Callable[[Draw, str, Any], Case]
 Decorated = TypeVar("Decorated", bound=Generator)
 Variants = str | Sequence[Any]
 
+_USUAL_TYPES = "float32", "int8", "uint8", "int16", "int32", "int64"
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -30,7 +32,6 @@ class Recipe:
     variant: Any
     judge: Callable[[ElementType], Judge] | None = None  # Given the variant's type.
     is_exact: bool = False  # Whether lucilite's floats must have the judge's very bits.
-    is_for_micro: bool = False  # Whether TFLite Micro runs it, too.
     is_empty: bool = False
     is_large: bool = False
     must_be_refused: bool = False
@@ -55,6 +56,9 @@ class Recipe:
             case = case.judged_by(self.judge(ElementType.of(self.variant)))
         return case, draw.choices
 
+    def input_type(self) -> ElementType | None:
+        return self.make()[0].type_given_to(self.operator)
+
 
 _declared: dict[str, list[Recipe]] = {}
 
@@ -64,7 +68,6 @@ def cases(
     variants: Variants | None = None,
     *,
     count: int = 1,
-    micro: Variants = (),
     empty: int = 0,
     exact: bool = False,
     judge: Callable[[ElementType], Judge] | None = None,
@@ -73,8 +76,8 @@ def cases(
 ) -> Callable[[Decorated], Decorated]:
     """Have the decorated generator make `count` cases for each of the operators and variants.
 
-    Without variants, they are the types that the operator's kernel declares. `micro` names those
-    that TFLite Micro runs. `empty` adds so many cases with an empty tensor, of the first variant.
+    Without variants, they are the types that the operator's kernel declares. `empty` adds so many
+    cases with an empty tensor, of the first variant.
     """
 
     def declare(generator: Decorated) -> Decorated:
@@ -82,11 +85,7 @@ def cases(
             common = Recipe(operator, generator, None, judge, exact)
             common = replace(common, is_large=large, must_be_refused=refused)
             listed = declared_types(operator) if variants is None else _listed(variants)
-            recipes = [
-                replace(common, variant=variant, is_for_micro=variant in _listed(micro))
-                for variant in listed
-                for _ in range(count)
-            ]
+            recipes = [replace(common, variant=variant) for variant in listed for _ in range(count)]
             recipes += [replace(common, variant=x, is_empty=True) for x in listed[:1]] * empty
             _declared.setdefault(operator, []).extend(recipes)
         return generator
@@ -95,12 +94,18 @@ def cases(
 
 
 def moves(
-    operators: str, litert: str, *, count: int = 1, micro: str = "", empty: int = 0
+    operators: str, litert: str, *, count: int = 1, empty: int = 0
 ) -> Callable[[Decorated], Decorated]:
-    """For operators that only move elements: every declared type, of which LiteRT takes some."""
+    """For operators that only move elements: every declared type, of which LiteRT takes some.
+
+    Only a type's width matters to them, so types that models seldom hold get one case each.
+    """
+    usual = [name for name in litert.split() if name in _USUAL_TYPES]
+    rare = [name for name in litert.split() if name not in usual]
 
     def declare(generator: Decorated) -> Decorated:
-        cases(operators, litert, count=count, micro=micro, empty=empty, exact=True)(generator)
+        cases(operators, usual, count=count, empty=empty, exact=True)(generator)
+        cases(operators, rare, exact=True)(generator)
         for operator in operators.split():
             others = [name for name in declared_types(operator) if name not in litert.split()]
             movable = [name for name in others if name != "resource"]

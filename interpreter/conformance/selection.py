@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from lucilite.interpreter.conformance.catalog import Recipe, catalog, recipes_for
+from lucilite.interpreter.conformance.on_micro import is_for_micro
 from lucilite.interpreter.errors import UsageError
 from lucilite.kernels.base import Arithmetic
 from lucilite.models.element_type import ElementType
@@ -27,11 +28,11 @@ class Selection:
     def _takes(self, recipe: Recipe) -> bool:
         if (recipe.is_large and not self.large) or _is_named(recipe, self.skip):
             return False
-        if self.arithmetic == "micro" and not recipe.is_for_micro:
+        if self.arithmetic == "micro" and not is_for_micro(recipe):
             return False
         if self.only and not _is_named(recipe, self.only):
             return False
-        return not self.types or recipe.make()[0].type_given_to(recipe.operator) in self.types
+        return not self.types or recipe.input_type() in self.types
 
 
 def known_operators(names: Iterable[str]) -> list[str]:

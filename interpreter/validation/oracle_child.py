@@ -47,7 +47,11 @@ def _ask_litert(
             interpreter.allocate_tensors()
         for detail, array in pairs:
             if array.size:
-                interpreter.set_tensor(detail["index"], array)
+                # Of a string of rank 0 in an object array, LiteRT would copy the address.
+                is_lone_string = array.dtype.hasobject and not array.ndim
+                interpreter.set_tensor(
+                    detail["index"], np.array(array.item()) if is_lone_string else array
+                )
         interpreter.invoke()
         results.append([_read(interpreter, index) for index in tensors])
     return results

@@ -20,6 +20,7 @@ from lucilite.models.writer import serialize_model
 if TYPE_CHECKING:
     from lucilite.interpreter.bench.measure import bench
     from lucilite.interpreter.comparison.ranking import compare
+    from lucilite.interpreter.conformance.api import assert_conforms, conform
     from lucilite.interpreter.inspection.summary import inspect
     from lucilite.interpreter.validation.api import validate
 
@@ -44,8 +45,10 @@ __all__ = [
     "OperatorEvent",
     "StateError",
     "UsageError",
+    "assert_conforms",
     "bench",
     "compare",
+    "conform",
     "inspect",
     "load_model",
     "register",
@@ -57,8 +60,10 @@ __all__ = [
 
 # The tools are imported on first use, as most programs only run models.
 _MODULE_OF_TOOL = {
+    "assert_conforms": "conformance.api",
     "bench": "bench.measure",
     "compare": "comparison.ranking",
+    "conform": "conformance.api",
     "inspect": "inspection.summary",
     "validate": "validation.api",
 }

@@ -10,11 +10,11 @@ import pytest
 
 from lucilite import Interpreter
 from lucilite.interpreter import executor
+from lucilite.interpreter.conformance.cases.layers import FLOAT
 from lucilite.kernels.cpu import code_cache, compiler, jit
 from lucilite.kernels.cpu.code_cache import CodeCache, cache_folder
 from tests.cpu.networks import Network
 from tests.support.cases import seeded
-from tests.support.layers import FLOAT
 from tests.support.matching import assert_matches
 
 ROUTINES = 3  # The model's two, and the one that calls them.

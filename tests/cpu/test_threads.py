@@ -11,10 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from lucilite import Interpreter
+from lucilite.interpreter.conformance.cases.layers import FLOAT, INT8
 from lucilite.kernels.cpu import workers
 from tests.cpu.networks import Network
 from tests.support.cases import seeded
-from tests.support.layers import FLOAT, INT8
 from tests.support.matching import assert_matches
 
 # Each script starts with a team of workers that has just been busy.

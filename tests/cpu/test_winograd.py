@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from lucilite.interpreter.conformance.cases.layers import FLOAT, INT8, UINT8
 from lucilite.kernels.cpu import backend
 from lucilite.kernels.cpu.contraction import contraction_task
 from lucilite.kernels.cpu.winograd import winograd_task
 from lucilite.kernels.primitives import Contraction
 from tests.cpu.networks import Network, routines_of
 from tests.support.cases import Constant, Fed, Output, one_operator
-from tests.support.layers import FLOAT, INT8, UINT8
 from tests.support.matching import assert_matches
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from lucilite import ModelBuilder
+from lucilite.interpreter.conformance.cases.layers import FLOAT, INT8, INT16, UINT8
 from tests.gpu.support import check_on_device, needs_device
 from tests.support.cases import Case, Fed, Output, one_operator, random_input, random_output
-from tests.support.layers import FLOAT, INT8, INT16, UINT8
 
 pytestmark = needs_device
 number_formats = pytest.mark.parametrize("numbers", [FLOAT, INT8, UINT8, INT16], ids=str)

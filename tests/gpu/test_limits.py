@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from lucilite import DeviceError, DeviceWarning, Interpreter
+from lucilite.interpreter.conformance.cases.layers import INT8
 from tests.gpu.support import check_on_device, needs_device
 from tests.gpu.test_layers import layer, strides
 from tests.support.cases import Fed, one_operator, random_input
-from tests.support.layers import INT8
 
 pytestmark = needs_device
 

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from lucilite import OperatorError, run_op, serialize_model
-from lucilite.kernels.type_groups import FIXED_WIDTH
 from tests.support.cases import (
     Fed,
     Output,
@@ -14,43 +13,6 @@ from tests.support.cases import (
 )
 
 BOTH = ["DEPTH_TO_SPACE", "SPACE_TO_DEPTH"]
-
-
-def depth_to_space_by_index(x, b):
-    """The definition for NCHW, one element at a time."""
-    batch, depth, height, width = x.shape
-    channels = depth // b**2
-    out = np.empty((batch, channels, height * b, width * b), x.dtype)
-    for n, c, h, w, i, j in np.ndindex(batch, channels, height, width, b, b):
-        out[n, c, h * b + i, w * b + j] = x[n, (i * b + j) * channels + c, h, w]
-    return out
-
-
-def input_shape(rng, name, b, data_format):
-    n, h, w, c = rng.integers(1, [3, 5, 70, rng.choice([5, 40])]).tolist()
-    h, w, c = (h, w, c * b * b) if name == "DEPTH_TO_SPACE" else (h * b, w * b, c)
-    return (n, h, w, c) if data_format == "NHWC" else (n, c, h, w)
-
-
-@pytest.mark.parametrize("name", BOTH)
-@pytest.mark.parametrize("data_format", ["NHWC", "NCHW"])
-@pytest.mark.parametrize("dtype", ["float32", "int8", "uint8", "int32", "int64"])
-@pytest.mark.parametrize("b", [1, 2, 3, 4, 5])
-def test_matches_litert(rng, name, data_format, dtype, b):
-    x = random_input(rng, input_shape(rng, name, b, data_format), dtype)
-    one_operator(name, x, block_size=b, data_format=data_format).check(tolerance=0)
-
-
-@pytest.mark.parametrize("element_type", FIXED_WIDTH, ids=str)
-@pytest.mark.parametrize("data_format", ["NHWC", "NCHW"])
-def test_every_fixed_width_type_follows_the_definition(rng, element_type, data_format):
-    deep = random_values(rng, (2, 12, 3, 11), element_type)
-    wide = depth_to_space_by_index(deep, 2)
-    if data_format == "NHWC":
-        deep, wide = deep.transpose(0, 2, 3, 1), wide.transpose(0, 2, 3, 1)
-    options = {"block_size": 2, "data_format": data_format}
-    one_operator(BOTH[0], Fed(deep, dtype=element_type), **options).check([wide], tolerance=0)
-    one_operator(BOTH[1], Fed(wide, dtype=element_type), **options).check([deep], tolerance=0)
 
 
 def test_channel_order_is_not_pixel_shuffle(backend):
@@ -90,12 +52,6 @@ def test_a_written_nchw_model_runs_here_too(rng, name, backend):
     np.testing.assert_array_equal(written, case.run(backend)[0])
 
 
-@pytest.mark.parametrize("name", BOTH)
-@pytest.mark.parametrize("shape", [(0, 2, 2, 4), (1, 0, 2, 4), (1, 2, 2, 0)])
-def test_empty_tensors(name, shape):
-    one_operator(name, Fed(np.zeros(shape, np.float32)), block_size=2).check()
-
-
 @pytest.mark.parametrize(
     ("name", "shape", "block", "message"),
     [
@@ -116,3 +72,20 @@ def test_an_output_of_another_type_is_refused(rng, name):
     x = random_input(rng, random_shape(rng, 4), "float32")
     with pytest.raises(OperatorError, match="is int32; its type must be float32"):
         one_operator(name, x, outputs=Output("int32"), block_size=1).run()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int16"])
+def test_channels_first_follows_the_definition(rng, dtype):
+    deep, wide = random_values(rng, (2, 12, 3, 11), dtype), np.empty((2, 3, 6, 22), dtype)
+    for n, c, h, w, i, j in np.ndindex(2, 3, 3, 11, 2, 2):
+        wide[n, c, 2 * h + i, 2 * w + j] = deep[n, (2 * i + j) * 3 + c, h, w]
+    options = {"block_size": 2, "data_format": "NCHW"}
+    one_operator("DEPTH_TO_SPACE", Fed(deep), **options).check([wide], tolerance=0)
+    one_operator("SPACE_TO_DEPTH", Fed(wide), **options).check([deep], tolerance=0)
+
+
+def test_int16_runs_where_litert_refuses_it():
+    x = np.arange(8, dtype=np.int16)
+    deep, wide = x.reshape(1, 1, 1, 8), x.reshape(1, 2, 2, 2)
+    one_operator("DEPTH_TO_SPACE", Fed(deep, (0.5, 0)), block_size=2).check([wide])
+    one_operator("SPACE_TO_DEPTH", Fed(wide, (0.5, 0)), block_size=2).check([deep])

@@ -2,81 +2,9 @@ import numpy as np
 import pytest
 
 from lucilite import Interpreter, ModelBuilder, OperatorError, run_op
-from lucilite.kernels.type_groups import FIXED_WIDTH
-from tests.support.cases import (
-    Case,
-    Constant,
-    Fed,
-    Output,
-    one_operator,
-    random_input,
-    random_shape,
-    random_values,
-)
+from tests.support.cases import Case, Fed, Output, one_operator, random_values
 
-LITERT_TYPES = ["float32", "int8", "uint8", "int16", "int32", "int64", "float16", "bool"]
 MODES = ["REFLECT", "SYMMETRIC"]
-
-
-def long_last_axes(rng, rank):
-    """Small leading axes, and two last ones that may each need several vectors."""
-    return (*random_shape(rng, rank, 4), *rng.choice([1, 2, 3, 7, 33, 150], 2).tolist())[2:]
-
-
-def random_paddings(rng, shape, most):
-    pairs = [rng.integers(0, most(size) + 1, 2) * (rng.random() < 0.7) for size in shape]
-    return np.array(pairs, np.int32).reshape(-1, 2)
-
-
-def pad_by_index(x, paddings, mode, fill=0):
-    """The definition, one element at a time."""
-    out = np.full(
-        [size + sum(pair) for size, pair in zip(x.shape, paddings, strict=True)], fill, x.dtype
-    )
-    repeat = mode == "SYMMETRIC"
-    for position in np.ndindex(out.shape):
-        source = [at - before for at, (before, _) in zip(position, paddings, strict=True)]
-        if mode in MODES:
-            source = [
-                -at - repeat if at < 0 else 2 * size - 2 + repeat - at if at >= size else at
-                for at, size in zip(source, x.shape, strict=True)
-            ]
-        if all(0 <= at < size for at, size in zip(source, x.shape, strict=True)):
-            out[position] = x[tuple(source)]
-    return out
-
-
-@pytest.mark.parametrize("name", ["PAD", "PADV2"])
-@pytest.mark.parametrize("dtype", LITERT_TYPES)
-@pytest.mark.parametrize("rank", range(1, 6))
-def test_pad_matches_litert(rng, name, dtype, rank):
-    x = random_input(rng, long_last_axes(rng, rank), dtype)
-    paddings = random_paddings(rng, x.values.shape, lambda size: 5)
-    fill = [Constant(random_values(rng, (), dtype), x.quantization)] if name == "PADV2" else []
-    one_operator(name, x, paddings, *fill).check(tolerance=0)
-
-
-@pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("dtype", ["float32", "int8", "uint8", "int16", "int64"])
-@pytest.mark.parametrize("rank", range(1, 7))
-def test_mirror_pad_matches_litert(rng, mode, dtype, rank):
-    x = random_input(
-        rng, long_last_axes(rng, rank) if rank < 5 else random_shape(rng, rank, 3), dtype
-    )
-    paddings = random_paddings(rng, x.values.shape, lambda size: size - (mode == "REFLECT"))
-    one_operator("MIRROR_PAD", x, paddings, mode=mode).check(tolerance=0)
-
-
-@pytest.mark.parametrize("element_type", FIXED_WIDTH, ids=str)
-def test_every_fixed_width_type_follows_the_definition(rng, element_type):
-    x = Fed(random_values(rng, (2, 3, 9, 2), element_type), dtype=element_type)
-    fill = Constant(random_values(rng, (), element_type), dtype=element_type)
-    paddings = [[1, 0], [2, 1], [0, 4], [1, 1]]
-    expected = pad_by_index(x.values, paddings, "CONSTANT", fill.values)
-    one_operator("PADV2", x, paddings, fill).check([expected], tolerance=0)
-    for mode in MODES:
-        expected = pad_by_index(x.values, paddings, mode)
-        one_operator("MIRROR_PAD", x, paddings, mode=mode).check([expected], tolerance=0)
 
 
 @pytest.mark.parametrize("dtype", ["int32", "int64", "int8", "int16"])
@@ -117,24 +45,12 @@ def test_a_scalar_is_copied():
     one_operator("MIRROR_PAD", x, paddings, mode="REFLECT").check([x.values])
 
 
-@pytest.mark.parametrize("paddings", [[[1, 2], [0, 1]], [[0, 0], [1, 1]]])
-def test_an_empty_tensor_pads_to_all_fill(paddings):
-    one_operator("PAD", Fed(np.zeros((0, 3), np.int8), (1, 4)), paddings).check()
-
-
 @pytest.mark.parametrize("mode", MODES)
 def test_an_empty_tensor_mirrors_along_its_other_axes(mode):
     case = one_operator(
         "MIRROR_PAD", Fed(np.zeros((0, 3), np.float32)), [[0, 0], [1, 2]], mode=mode
     )
     case.check([np.zeros((0, 6), np.float32)])
-
-
-def test_paddings_and_fill_given_at_run_time(rng):
-    x, paddings = random_input(rng, (3, 4), "float32"), Fed(np.int32([[1, 2], [0, 3]]))
-    one_operator("PADV2", x, paddings, Fed(np.float32([7]))).check()
-    one_operator("PADV2", x, paddings.values, Fed(np.float32([7]))).check()
-    one_operator("MIRROR_PAD", x, paddings, mode="REFLECT").check()
 
 
 def test_paddings_from_an_earlier_operator_settle_the_shape_at_invoke(rng):
@@ -181,3 +97,11 @@ def test_an_output_of_another_type_is_refused(name):
     case = one_operator(name, Fed(np.ones(3, np.float32)), [[1, 1]], outputs=Output("int32"))
     with pytest.raises(OperatorError, match="is int32; its type must be float32"):
         case.run()
+
+
+@pytest.mark.parametrize(
+    ("mode", "expected"), [("REFLECT", [3, 2, 1, 2, 3, 2]), ("SYMMETRIC", [2, 1, 1, 2, 3, 3])]
+)
+def test_int16_is_mirrored(mode, expected):
+    case = one_operator("MIRROR_PAD", Fed(np.int16([1, 2, 3]), (0.5, 0)), [[2, 1]], mode=mode)
+    case.check([np.int16(expected)])

@@ -1,7 +1,7 @@
 """Operators that trade space for depth, or for batch."""
 
 from lucilite.interpreter.conformance.case import Case, one_operator
-from lucilite.interpreter.conformance.cases.common import FRAME_4K, MOVED
+from lucilite.interpreter.conformance.cases.common import FRAME_4K, HALVES, MOVED, RARE
 from lucilite.interpreter.conformance.catalog import cases, moves, refusals
 from lucilite.interpreter.conformance.draw import Draw
 from lucilite.models.element_type import Array
@@ -23,7 +23,7 @@ def _random_blocks(draw: Draw, name: str) -> tuple[Shape, int]:
     return _input_shape(name, block, *sizes), block
 
 
-@moves(DEPTH, _LITERT_DEPTH_TYPES, count=6, micro="float32 int8", empty=4)
+@moves(DEPTH, _LITERT_DEPTH_TYPES, count=6, empty=4)
 def blocks(draw: Draw, name: str, dtype: str) -> Case:
     shape, block = _random_blocks(draw, name)
     return one_operator(name, draw.tensor(shape, dtype), block_size=block)
@@ -73,7 +73,7 @@ def _batch_geometry(draw: Draw) -> tuple[Array, Array, Array]:
     return sizes, draw.wholes(3, 5, len(sizes)), draw.wholes(0, sizes[:, None], (len(sizes), 2))
 
 
-@moves(BATCH, MOVED, count=2, micro="float32 int8")
+@moves(BATCH, f"{MOVED} {HALVES} {RARE} bool", count=2)
 def batches(draw: Draw, name: str, dtype: str) -> Case:
     sizes, counts, margins = _batch_geometry(draw)
     batch, channels = draw.whole(1, 2), draw.whole(1, 8)

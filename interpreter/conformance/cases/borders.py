@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from lucilite.interpreter.conformance.case import Case, one_operator
-from lucilite.interpreter.conformance.cases.common import FRAME_4K, HALVES, MOVED
+from lucilite.interpreter.conformance.cases.common import FRAME_4K, HALVES, MOVED, RARE
 from lucilite.interpreter.conformance.catalog import cases, moves, refusals
 from lucilite.interpreter.conformance.draw import Draw
 from lucilite.interpreter.conformance.operands import Constant, Fed
@@ -13,7 +13,7 @@ from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
 
 PADS = "PAD PADV2 MIRROR_PAD"
-_WHOLE_WORDS = f"{MOVED} {HALVES} float64 uint16 uint32 bool"
+_WHOLE_WORDS = f"{MOVED} {HALVES} {RARE} bool"
 
 
 def _long_last_axes(draw: Draw, rank: int) -> Shape:
@@ -39,8 +39,8 @@ def _padded(draw: Draw, name: str, x: Fed, paddings: Any, mode: str | None) -> C
     return one_operator(name, x, paddings, *fill)
 
 
-@moves("PAD PADV2", f"{MOVED} {HALVES} bool", count=5, micro="float32 int8 int16 int32", empty=4)
-@moves("MIRROR_PAD", _WHOLE_WORDS, count=4, micro="float32 int8")
+@moves("PAD PADV2", f"{MOVED} {HALVES} bool", count=5, empty=4)
+@moves("MIRROR_PAD", _WHOLE_WORDS, count=4)
 def borders(draw: Draw, name: str, dtype: str) -> Case:
     mode = _mode(draw, name)
     shape = _long_last_axes(draw, draw.whole(1, 6 if mode else 5))
@@ -50,7 +50,7 @@ def borders(draw: Draw, name: str, dtype: str) -> Case:
     return _padded(draw, name, draw.tensor(shape, dtype), paddings.astype(np.int32), mode)
 
 
-@cases(PADS, "float32 int8", count=2, exact=True, micro="float32 int8")
+@cases(PADS, "float32 int8", count=2, exact=True)
 def widest_borders(draw: Draw, name: str, dtype: str) -> Case:
     mode, shape = _mode(draw, name), draw.shape(1, 4)
     return _padded(draw, name, draw.tensor(shape, dtype), _widest(shape, mode), mode)
@@ -106,13 +106,13 @@ def fill_of_other_quantization(draw: Draw, name: str, dtype: str) -> Case:
     return one_operator(name, x, [[1, 1]], fill)
 
 
-@moves("DILATE", _WHOLE_WORDS, count=3)
+@moves("DILATE", f"{_WHOLE_WORDS} complex128", count=3)
 def dilations(draw: Draw, name: str, dtype: str) -> Case:
     x = draw.tensor(draw.shape(1, 4, largest=4), dtype)
     return one_operator(name, x, draw.wholes(1, 3, x.values.ndim), draw.like(x, ()))
 
 
-@moves("STABLEHLO_PAD", _WHOLE_WORDS, count=3)
+@moves("STABLEHLO_PAD", f"{_WHOLE_WORDS} complex128", count=3)
 def gaps_and_crops(draw: Draw, name: str, dtype: str) -> Case:
     x = draw.tensor(draw.shape(1, 3), dtype)
     low, high = draw.wholes(-4, 4, (2, x.values.ndim))

@@ -3,6 +3,7 @@
 # The types that nearly all of LiteRT's moving kernels take.
 MOVED = "float32 int8 uint8 int16 int32 int64"
 HALVES = "float16 bfloat16"
+RARE = "uint16 uint32 uint64 float64 complex64"
 BYTES = "int8 uint8"
 QUANTIZED = "int8 uint8 int16"
 

@@ -1,0 +1,285 @@
+"""Functions of two inputs that broadcast, sums of many, and selection."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lucilite.interpreter.conformance.case import Case, one_operator
+from lucilite.interpreter.conformance.cases.common import (
+    ACTIVATIONS,
+    BYTES,
+    FULL_HD,
+    HALVES,
+    MOVED,
+    QUANTIZED,
+    RARE,
+)
+from lucilite.interpreter.conformance.catalog import cases, moves, refusals
+from lucilite.interpreter.conformance.draw import Draw
+from lucilite.interpreter.conformance.judges import BY_MICRO, Widened
+from lucilite.interpreter.conformance.operands import Constant, Fed, Output
+from lucilite.interpreter.conformance.values import SPECIAL_FLOATS, every_value, random_quantization
+from lucilite.kernels.type_groups import FLOAT32, INT32
+from lucilite.models.element_type import Array
+from lucilite.models.graph import Shape
+
+WITH_ACTIVATION = "ADD SUB MUL DIV"
+ORDERINGS = "LESS LESS_EQUAL GREATER GREATER_EQUAL"
+COMPARISONS = f"EQUAL NOT_EQUAL {ORDERINGS}"
+STABLEHLO = "STABLEHLO_ADD STABLEHLO_MULTIPLY STABLEHLO_MAXIMUM STABLEHLO_MINIMUM"
+
+_SHAPES: list[tuple[Shape, Shape]] = [
+    ((), ()),
+    ((), (5,)),
+    ((2, 3), ()),
+    ((3, 4, 33), (33,)),
+    ((1, 9, 5, 3), (3,)),
+    ((4, 1, 11), (1, 6, 1)),
+    ((2, 5, 7, 19), (2, 5, 7, 19)),
+    ((2, 1, 3, 1, 9), (4, 1, 2, 9)),
+]
+
+IN_FLOAT32, IN_INT32 = partial(Widened, wide=FLOAT32), partial(Widened, wide=INT32)
+
+
+def _shapes(draw: Draw) -> tuple[Shape, Shape]:
+    """Two shapes that broadcast. Each size of the result is a choice, so that it can shrink."""
+    pair = draw.pick(*_SHAPES)
+    whole = draw.emptied(*map(draw.many, np.broadcast_shapes(*pair)))
+    first, second = (
+        tuple(
+            1 if own == 1 else size
+            for own, size in zip(shape, whole[len(whole) - len(shape) :], strict=True)
+        )
+        for shape in pair
+    )
+    return first, second
+
+
+def _numbers(draw: Draw, shape: Any, dtype: str) -> Array:
+    """Values without a zero. Integers of 32 bits or more are small enough to multiply."""
+    values = draw.values(shape, dtype)
+    if values.dtype.kind in "iu" and values.itemsize >= 4:
+        values = values >> 4 * values.itemsize + 1
+    return np.asarray(values if dtype == "bool" else np.where(values == 0, 1, values), values.dtype)
+
+
+def _applied(name: str, a: Fed, b: Any, **options: Any) -> Case:
+    output = Output("bool") if name in COMPARISONS.split() else Output()
+    return one_operator(name, a, b, outputs=output, **options)
+
+
+def _second_kind(draw: Draw) -> type[Fed]:
+    return draw.pick(Fed, Constant)
+
+
+@cases("ADD MUL", "float32 float16 int16 int32 int64", count=2, empty=2)
+@cases("SUB", "float32 int32 int64", count=4, empty=2)
+@cases("SUB", "float16", judge=IN_FLOAT32)
+@cases("MUL", "uint32 complex64", count=2)
+@cases("DIV SQUARED_DIFFERENCE", "float32 int32", count=3, empty=1)
+@cases("FLOOR_DIV FLOOR_MOD", "float32 int8 int16 int32", count=2)
+@cases("FLOOR_DIV", "int64", judge=IN_INT32)
+@cases("FLOOR_MOD", "int64", count=2)
+def plain_numbers(draw: Draw, name: str, dtype: str) -> Case:
+    small = "int32" if name == "FLOOR_DIV" and dtype == "int64" else dtype
+    a, b = (_numbers(draw, shape, small).astype(dtype) for shape in _shapes(draw))
+    return _applied(name, Fed(a), _second_kind(draw)(b))
+
+
+def _rescaled(draw: Draw, name: str, dtype: str, shapes: Sequence[Shape], **options: Any) -> Case:
+    a, b = draw.tensor(shapes[0], dtype), draw.tensor(shapes[1], dtype, kind=_second_kind(draw))
+    scale = (4e-4 if dtype == "int16" else 0.1) * (8 if name == "SQUARED_DIFFERENCE" else 1)
+    return one_operator(name, a, b, outputs=draw.output(dtype, scale), **options)
+
+
+@cases("ADD SUB MUL", QUANTIZED, count=3, empty=1)
+@cases("SQUARED_DIFFERENCE", "int8", count=3)
+def quantized(draw: Draw, name: str, dtype: str) -> Case:
+    return _rescaled(draw, name, dtype, _shapes(draw))
+
+
+@cases("ADD SUB MUL", QUANTIZED)
+@cases("SQUARED_DIFFERENCE", "int8")
+@cases("SQUARED_DIFFERENCE", "int16", judge=lambda _: BY_MICRO)
+def many_pairs(draw: Draw, name: str, dtype: str) -> Case:
+    return _rescaled(draw, name, dtype, [(draw.many(97), 1), (draw.many(301),)])
+
+
+@cases("ADD MUL", "float32 int8", large=True)
+def full_hd(draw: Draw, name: str, dtype: str) -> Case:
+    shape = 1, *map(draw.many, FULL_HD), draw.many(8)
+    return _rescaled(draw, name, dtype, [shape, draw.pick(shape, shape[3:])])
+
+
+@cases(WITH_ACTIVATION, "float32 int32", count=2)
+@cases("ADD SUB MUL", "int8 int16", count=2)
+def activations(draw: Draw, name: str, dtype: str) -> Case:
+    shapes = [(draw.many(12), 33), (33,)]
+    options = {"fused_activation_function": draw.pick(*ACTIVATIONS[1:])}
+    if dtype in QUANTIZED.split():
+        return _rescaled(draw, name, dtype, shapes, **options)
+    return _applied(name, *(Fed(_numbers(draw, shape, dtype)) for shape in shapes), **options)
+
+
+@cases("ADD SUB MUL", BYTES, count=2)
+def ties(draw: Draw, name: str, dtype: str) -> Case:
+    """Every pair of bytes, with scales that are powers of two."""
+    first, second, output = draw.pick((1, 1, 2), (0.125, 1, 16))
+    a = Fed(draw.part(every_value(dtype))[:, None], (first, 100))
+    b = Fed(draw.part(every_value(dtype)), (second, 3))
+    return one_operator(name, a, b, outputs=Output(dtype, (output, 50)))
+
+
+@cases("ADD SUB", "int16", count=6)
+def powers_of_two(draw: Draw, name: str, dtype: str) -> Case:
+    *exponents, by_shifts = draw.pick(
+        *((*pair, flag) for pair in [(-12, -12), (-12, -15), (-13, -12)] for flag in (True, False))
+    )
+    size = draw.many(999)
+    a, b = (Fed(draw.values(size, dtype), (2.0**each, 0)) for each in exponents)
+    return one_operator(name, a, b, outputs=Output(dtype, (2**-12, 0)), pot_scale_int16=by_shifts)
+
+
+@cases("MUL", "int16", count=2)
+def products_as_bytes(draw: Draw, name: str, dtype: str) -> Case:
+    size, output = (
+        draw.many(9999),
+        draw.pick(Output("int8", (2**-7, 0)), Output("uint8", (2**-7, 128))),
+    )
+    return one_operator(
+        name, *(Fed(draw.values(size, dtype), (2**-15, 0)) for _ in "ab"), outputs=output
+    )
+
+
+@cases("DIV", QUANTIZED, count=3)
+def quotients(draw: Draw, name: str, dtype: str) -> Case:
+    """Small and large dividends over every divisor but zero; of int16, a sample of both."""
+    sample = np.r_[-99:99, -32768:32767:599].astype(np.int16)
+    values = sample if dtype == "int16" else every_value(dtype)
+    a = Fed(draw.part(values)[:, None], random_quantization(draw, dtype))
+    scale, zero_point = random_quantization(draw, dtype)
+    b = Fed(draw.part(values[values != zero_point]), (scale, zero_point))
+    return one_operator(name, a, b, outputs=draw.output(dtype, draw.pick(0.05, 1e-4, 30)))
+
+
+@cases("ADD_N", "float32 int32", count=2, exact=True)
+@cases("ADD_N", "int8", judge=lambda _: BY_MICRO)
+def several_terms(draw: Draw, name: str, dtype: str) -> Case:
+    shape, quantization = (draw.many(3), draw.many(17)), random_quantization(draw, dtype)
+    terms = [Fed(_numbers(draw, shape, dtype), quantization) for _ in range(draw.pick(2, 5))]
+    return one_operator(name, *terms, outputs=draw.output(dtype, 0.2))
+
+
+@cases(f"{WITH_ACTIVATION} SQUARED_DIFFERENCE FLOOR_MOD MINIMUM MAXIMUM POW ATAN2", "float32")
+@cases(f"STABLEHLO_MAXIMUM STABLEHLO_MINIMUM {COMPARISONS}", "float32")
+def infinities_and_nan(draw: Draw, name: str, dtype: str) -> Case:
+    pairs = draw.part(np.stack(np.meshgrid(SPECIAL_FLOATS, SPECIAL_FLOATS), -1).reshape(-1, 2))
+    return _applied(name, Fed(pairs[:, 0].copy()), Fed(pairs[:, 1].copy()))
+
+
+@cases("MINIMUM MAXIMUM", empty=1)
+@cases("LOGICAL_AND LOGICAL_OR", count=4)
+@cases("BITWISE_XOR RIGHT_SHIFT")
+def stored_values(draw: Draw, name: str, dtype: str) -> Case:
+    """Quantization means nothing to these."""
+    first, second = _shapes(draw)
+    return _applied(
+        name, draw.tensor(first, dtype), draw.tensor(second, dtype, kind=_second_kind(draw))
+    )
+
+
+@cases(f"ATAN2 STABLEHLO_AND {STABLEHLO} MINIMUM MAXIMUM LOGICAL_AND LOGICAL_OR BITWISE_XOR")
+def equal_shapes(draw: Draw, name: str, dtype: str) -> Case:
+    shape = draw.many(3), draw.many(19)
+    return _applied(name, *(Fed(draw.values(shape, dtype), dtype=dtype) for _ in "ab"))
+
+
+@cases("RIGHT_SHIFT STABLEHLO_SHIFT_LEFT")
+def shifts(draw: Draw, name: str, dtype: str) -> Case:
+    """A right shift is limited to the width. LiteRT leaves a left shift past 31 undefined."""
+    bits = draw.part(np.r_[-2:62] if name == "RIGHT_SHIFT" else np.r_[:32]).astype(dtype)
+    return _applied(name, Fed(draw.values(bits.size, dtype)), Fed(bits))
+
+
+@cases("POW", "float32", count=7)
+def real_powers(draw: Draw, name: str, dtype: str) -> Case:
+    exponent: Any = draw.pick(2, 3, 0.5, -1.5, 0, [[2]], [1, 2, 3])
+    x = Fed(draw.uniform(-1, 4, (draw.many(9), 3)).astype(dtype))
+    return _applied(name, x, np.array(exponent, dtype))
+
+
+@cases("POW", "int32", count=2)
+def whole_powers(draw: Draw, name: str, dtype: str) -> Case:
+    x = Fed(draw.part(np.arange(-9, 10, dtype=dtype))[:, None])
+    return _applied(
+        name, x, draw.pick(Constant(np.array([3], dtype)), Fed(np.arange(9, dtype=dtype)))
+    )
+
+
+@cases(COMPARISONS, "float32 int32 int64", empty=1)
+@cases("EQUAL NOT_EQUAL", "bool string", count=2)
+@cases(COMPARISONS, "float16")
+@cases("EQUAL LESS", "int16")
+@cases("LESS GREATER", "bfloat16")
+@cases("EQUAL NOT_EQUAL LESS_EQUAL GREATER_EQUAL", "bfloat16", judge=IN_FLOAT32)
+def few_values(draw: Draw, name: str, dtype: str) -> Case:
+    """So few that many are equal."""
+    few, columns = draw.values(4, dtype), draw.many(11)
+    shapes = draw.emptied(draw.many(4), 1, columns), (draw.many(6), columns)
+    if 0 in shapes[0][1:]:
+        shapes = shapes[0], shapes[0]
+    return _applied(name, *(Fed(draw.choice(few, shape), dtype=dtype) for shape in shapes))
+
+
+@cases(COMPARISONS, QUANTIZED)
+def two_scales(draw: Draw, name: str, dtype: str) -> Case:
+    """Every pair of 256 values that are spread over the type."""
+    values = every_value(dtype)[:: 257 if dtype == "int16" else 1]
+    zero_points = (0, 0) if dtype == "int16" else (3, 100)
+    first, second = zip(draw.uniform(0.001, 0.02, 2), zero_points, strict=True)
+    return _applied(name, Fed(draw.part(values)[:, None], first), Fed(draw.part(values), second))
+
+
+@moves("SELECT SELECT_V2", f"{MOVED} {HALVES} {RARE} bool")
+def selections(draw: Draw, name: str, dtype: str) -> Case:
+    """SELECT_V2 broadcasts. SELECT's condition is one value, one for each row, or one for each."""
+    whole = 1 + draw.many(4), draw.many(4), draw.many(13)
+    if name == "SELECT":
+        shapes = whole[: draw.pick(3, 1, 0)], whole, whole
+    else:
+        shapes = (whole[0], 1, whole[2]), (whole[1], 1), whole[2:]
+    x = draw.tensor(shapes[1], dtype)
+    inputs = draw.tensor(shapes[0], "bool"), x, draw.like(x, shapes[2])
+    return one_operator(name, *inputs, outputs=Output(dtype, x.quantization))
+
+
+@refusals(f"{WITH_ACTIVATION} SQUARED_DIFFERENCE FLOOR_DIV FLOOR_MOD MINIMUM MAXIMUM POW ADD_N")
+@refusals(f"{COMPARISONS} ATAN2 {STABLEHLO} PRELU")
+@refusals("BITWISE_XOR RIGHT_SHIFT STABLEHLO_AND STABLEHLO_SHIFT_LEFT", "int32")
+@refusals("LOGICAL_AND LOGICAL_OR", "bool")
+def shapes_that_do_not_broadcast(draw: Draw, name: str, dtype: str) -> Case:
+    size = draw.whole(2, 6)
+    return _applied(name, *(Fed(_numbers(draw, each, dtype)) for each in (size, size + 1)))
+
+
+@refusals(
+    f"{WITH_ACTIVATION} SQUARED_DIFFERENCE FLOOR_DIV FLOOR_MOD MINIMUM MAXIMUM POW {COMPARISONS}"
+)
+def inputs_of_two_types(draw: Draw, name: str, dtype: str) -> Case:
+    size = draw.whole(1, 6)
+    return _applied(name, *(Fed(_numbers(draw, size, each)) for each in (dtype, "int32")))
+
+
+@refusals("DIV FLOOR_DIV FLOOR_MOD", "int32")
+def division_by_zero(draw: Draw, name: str, dtype: str) -> Case:
+    a, b = _numbers(draw, (2, draw.whole(1, 6)), dtype)
+    b[-1] = 0
+    return _applied(name, Fed(a), Fed(b))
+
+
+@refusals("POW", "int32")
+def negative_exponent(draw: Draw, name: str, dtype: str) -> Case:
+    return _applied(name, Fed(np.array([2], dtype)), Fed(np.array([-draw.whole(1, 3)], dtype)))

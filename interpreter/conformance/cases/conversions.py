@@ -1,0 +1,180 @@
+"""Operators that change a tensor's type or its quantization."""
+
+import numpy as np
+
+from lucilite.interpreter.conformance.case import Case, one_operator
+from lucilite.interpreter.conformance.cases.common import BYTES, HALVES, QUANTIZED
+from lucilite.interpreter.conformance.catalog import cases, refusals
+from lucilite.interpreter.conformance.draw import Draw
+from lucilite.interpreter.conformance.judges import Definition
+from lucilite.interpreter.conformance.operands import Blockwise, Constant, Fed, Output
+from lucilite.interpreter.conformance.values import SPECIAL_FLOATS, every_value
+from lucilite.models.builder import ModelBuilder
+from lucilite.models.element_type import Array, ElementType
+from lucilite.models.graph import Shape
+
+_INTEGERS = "int8 uint8 int16 uint16 int32 uint32 int64"
+_CAST = f"{_INTEGERS} bool {HALVES} float32 float64 complex64"
+_PACKED = "int4 uint4 int2"
+_FLOAT8 = "float8_e4m3fn float8_e5m2"
+_EDGES = 127.9, -128.9, 255.5, 65535.5, 2**31, -(2**31), 2**32, 2**63, -1e30, 1.7
+_BOUNDARIES = -2.0, 0.0, 0.0, 0.1, 3.5, 2.0**25
+
+
+def _there_and_back(x: Fed, there: str, back: str, between: Output) -> Case:
+    """For types in which LiteRT's Python interface cannot give a result."""
+    builder = ModelBuilder()
+    stored = builder.op(
+        there, x.add_to(builder), dtype=between.dtype, quantization=between.quantization
+    )
+    return Case(builder.build(builder.op(back, stored, dtype="float32")), [x.values])
+
+
+def _cast(x: Fed, target: str) -> Case:
+    if target in _PACKED.split():
+        return _there_and_back(x, "CAST", "CAST", Output(target))
+    return one_operator("CAST", x, outputs=Output(target))
+
+
+@cases("CAST", _CAST, count=len(_CAST.split()), empty=1)
+def pairs_of_types(draw: Draw, name: str, dtype: str) -> Case:
+    """Quantization means nothing to it."""
+    x = draw.tensor(draw.emptied(draw.many(37)), dtype)
+    x.values[:1] = 0
+    return _cast(x, draw.pick(*_CAST.split()))
+
+
+@cases("CAST", "float32", count=12)
+def floats_beyond_the_type(draw: Draw, name: str, dtype: str) -> Case:
+    x = Fed(draw.part(np.array([*SPECIAL_FLOATS, *_EDGES], dtype)))
+    return _cast(x, draw.pick(*f"{_INTEGERS} {_PACKED} bool bfloat16".split()))
+
+
+@cases("CAST", _PACKED, exact=True)
+def packed_constants(draw: Draw, name: str, dtype: str) -> Case:
+    return _cast(draw.tensor(draw.shape(2, largest=7), dtype, kind=Constant), "float32")
+
+
+@cases("CAST", f"uint64 complex128 {_FLOAT8}", exact=True)
+@cases("DEQUANTIZE", f"bfloat16 {_FLOAT8}", exact=True)
+def nearest_floats(draw: Draw, name: str, dtype: str) -> Case:
+    case = one_operator(name, draw.tensor(draw.shape(1, 3), dtype), outputs=Output("float32"))
+    return case.judged_by(Definition(lambda x: x.real.astype(np.float32)))
+
+
+@cases("BITCAST", f"{_CAST} uint64 complex128", exact=True)
+def same_bytes(draw: Draw, name: str, dtype: str) -> Case:
+    target = np.dtype(draw.pick("uint8", "int16", "int32", "uint32", "int64", "float32"))
+    pieces = target.itemsize // ElementType.of(dtype).dtype.itemsize
+    shape = (*draw.shape(0, 2), *[pieces] * (pieces > 1))
+    return one_operator(name, Fed(draw.values(shape, dtype), dtype=dtype), outputs=Output(target))
+
+
+@cases("BITCAST", _FLOAT8)
+def bits_of_float8(draw: Draw, name: str, dtype: str) -> Case:
+    case = one_operator(name, draw.tensor(draw.shape(1, 2), dtype), outputs=Output("uint8"))
+    return case.judged_by(Definition(lambda x: x.view(np.uint8)))
+
+
+@cases("QUANTIZE", "float32 float16", count=3, empty=1)
+def real_numbers(draw: Draw, name: str, dtype: str) -> Case:
+    x = draw.tensor(draw.emptied(draw.many(70), draw.many(143)), dtype)
+    return one_operator(name, x, outputs=draw.output(draw.pick(*QUANTIZED.split())))
+
+
+@cases("QUANTIZE", "float32", count=6)
+def on_and_beside_ties(draw: Draw, name: str, dtype: str) -> Case:
+    scale, target = draw.pick(1.0, 0.25, 0.1), draw.pick(*BYTES.split())
+    ties = draw.part((np.arange(-300, 300, dtype=dtype) + 0.5) * np.float32(scale))
+    x = np.stack([np.nextafter(ties, -np.inf), ties, np.nextafter(ties, np.inf)])
+    return one_operator(name, Fed(x), outputs=Output(target, (scale, 5)))
+
+
+@cases("QUANTIZE", BYTES, count=12)
+def bytes_rescaled(draw: Draw, name: str, dtype: str) -> Case:
+    scale = draw.pick(1.0, 0.25, 4.0, draw.uniform(0.5, 2))
+    x, target = Fed(draw.part(every_value(dtype)), (1, 7)), draw.pick(*QUANTIZED.split())
+    return one_operator(name, x, outputs=Output(target, (scale, 0)))
+
+
+@cases("QUANTIZE", "int16", count=3)
+@cases("QUANTIZE", "int32", count=2)
+def words_rescaled(draw: Draw, name: str, dtype: str) -> Case:
+    x = Fed(draw.part(every_value("int16")).astype(dtype), (draw.uniform(0.01, 0.02), 0))
+    target = draw.pick("int8", "int16", *["int32"] * (dtype == "int16"))
+    return one_operator(
+        name, x, outputs=Output(target, (2.9, 5) if target == "int8" else (0.009, 0))
+    )
+
+
+@cases("DEQUANTIZE", f"{QUANTIZED} float16", exact=True, empty=1)
+def stored_values(draw: Draw, name: str, dtype: str) -> Case:
+    x = draw.tensor(draw.emptied(draw.many(5), draw.many(61)), dtype)
+    return one_operator(name, x, outputs=Output("float32"))
+
+
+def _per_channel(draw: Draw, shape: Shape, reach: int) -> tuple[Array, Array, int]:
+    axis = draw.whole(0, len(shape) - 1)
+    return draw.uniform(0.02, 0.1, shape[axis]), draw.integers(0, reach, shape[axis]), axis
+
+
+@cases("QUANTIZE", "float32", count=3)
+@cases("DEQUANTIZE", "int8", count=3, exact=True)
+def channels(draw: Draw, name: str, dtype: str) -> Case:
+    shape = tuple(map(draw.many, (3, 4, 19)))
+    values, quantization = draw.values(shape, dtype), _per_channel(draw, shape, 9)
+    if name == "QUANTIZE":
+        return one_operator(name, Fed(values), outputs=Output("int8", quantization, shape))
+    return one_operator(name, Fed(values, quantization), outputs=Output("float32"))
+
+
+@cases("QUANTIZE", "float32", count=2, exact=True)
+def through_four_bits(draw: Draw, name: str, dtype: str) -> Case:
+    x, between = (
+        draw.tensor((draw.many(3), draw.many(33)), dtype),
+        Output(draw.pick("int4", "uint4"), (0.7, 2)),
+    )
+    return _there_and_back(x, name, "DEQUANTIZE", between)
+
+
+@cases("DEQUANTIZE", _PACKED, count=2, exact=True)
+def packed_weights(draw: Draw, name: str, dtype: str) -> Case:
+    shape = draw.many(3), draw.many(7)
+    quantization = _per_channel(draw, shape, 2) if draw.flag() else (0.3, 1)
+    x = Constant(draw.values(shape, dtype), quantization, dtype)
+    return one_operator(name, x, outputs=Output("float32"))
+
+
+@cases("DEQUANTIZE", "int4", exact=True)
+def blockwise_weights(draw: Draw, name: str, dtype: str) -> Case:
+    scales = draw.uniform(1, 2, draw.shape(2, largest=3)).astype(np.float16)
+    values = draw.values((len(scales), 32 * scales.shape[1]), dtype)
+    case = one_operator(
+        name, Blockwise(values, dtype=dtype, scales=scales), outputs=Output("float32")
+    )
+    return case.judged_by(Definition(lambda: values * scales.astype(np.float32).repeat(32, 1)))
+
+
+@cases("FAKE_QUANT", count=3)
+def grids(draw: Draw, name: str, dtype: str) -> Case:
+    low, high, bits = draw.pick((-1.3, 4, 8), (0.5, 6, 4), (-7, -1, 16))
+    x = draw.part(np.concatenate([SPECIAL_FLOATS, draw.values(999, dtype)]))
+    return one_operator(name, Fed(x), min=low, max=high, num_bits=bits)
+
+
+@cases("BUCKETIZE")
+def on_and_between_boundaries(draw: Draw, name: str, dtype: str) -> Case:
+    special = SPECIAL_FLOATS if dtype.startswith("float") else []
+    x = draw.part(np.array([*_BOUNDARIES, *special, -9, -1, 3, 4, 2**25 - 1, 2**26]).astype(dtype))
+    return one_operator(name, Fed(x), outputs=Output("int32"), boundaries=_BOUNDARIES)
+
+
+@refusals("BITCAST", "int8")
+def wrong_number_of_pieces(draw: Draw, name: str, dtype: str) -> Case:
+    return one_operator(name, draw.tensor([draw.pick(3, 5)], dtype), outputs=Output("int32"))
+
+
+@refusals("BUCKETIZE")
+def boundaries_out_of_order(draw: Draw, name: str, dtype: str) -> Case:
+    x = draw.tensor(draw.shape(1), dtype)
+    return one_operator(name, x, outputs=Output("int32"), boundaries=[1.0, 0.0])

@@ -1,0 +1,95 @@
+"""Operands in each number format, for operators that sum inputs times weights."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from lucilite.interpreter.conformance.draw import Draw
+from lucilite.interpreter.conformance.operands import Constant, Fed, Output
+from lucilite.interpreter.conformance.values import random_input, random_output, random_values
+
+TIE_FACTORS = 2.0, 0.5, 2.0**-3, 2.0**-23, 1.37 * 2.0**-23
+_LARGEST_WEIGHT = {"int2": 2, "int4": 8, "int8": 128, "uint8": 128, "int16": 32768}
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """The types of an operator's input, weights and bias."""
+
+    x: str
+    weights: str
+    bias: str
+
+    def __str__(self) -> str:
+        return f"{self.x}-{self.weights}-{self.bias}"
+
+    @property
+    def is_hybrid(self) -> bool:
+        return self.x == "float32" != self.weights
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {"quantized_bias_type": self.bias} if self.x == "int16" else {}
+
+    def random_input(self, rng: Generator, shape: Any) -> Fed:
+        return random_input(rng, shape, self.x)
+
+    def random_output(self, rng: Generator) -> Output:
+        return random_output(rng, self.x, 1e-3 if self.x == "int16" else 0.1)
+
+    def random_weights(
+        self,
+        rng: Generator,
+        shape: Any,
+        axis: int = 0,
+        per_channel: bool | None = None,
+        kind: type[Fed] = Constant,
+    ) -> Fed:
+        """As in a trained layer, the sums stay about as large as the inputs."""
+        values = random_values(rng, shape, self.weights)
+        spread = math.sqrt(values.size / shape[axis])
+        if self.weights == "float32":
+            return kind(values / (3 * spread))
+        if self.is_hybrid and self.weights in ("int8", "uint8"):
+            signed = values.view(np.int8)
+            signed[signed == -128] = -127  # Converters never write it, and LiteRT misreads it.
+        if per_channel is None:
+            per_channel = rng.random() < 0.6
+        count = shape[axis] if per_channel and self.weights != "uint8" else 1
+        scales = rng.uniform(1, 2, count) / (_LARGEST_WEIGHT[self.weights] * spread)
+        zero_point = int(rng.integers(118, 138)) if self.x == "uint8" else 0
+        return kind(values, (scales, zero_point, axis), self.weights)
+
+    def random_bias(self, rng: Generator, x: Fed, weights: Fed, axis: int = 0) -> Constant:
+        real = random_values(rng, weights.values.shape[axis], "float32")
+        if self.bias == "float32":
+            return Constant(real)
+        scales = weights.quantization[0] * x.quantization[0]
+        return Constant((real / 4 / scales).astype(self.bias), (scales, 0))
+
+    def sums_near_ties(self, draw: Draw) -> tuple[Fed, Constant, Constant, Output]:
+        """A column of inputs, one of weights, a bias and an output.
+
+        Each bias sits on a tie, and 256 inputs walk across it.
+        """
+        factor, middle = draw.pick(*TIE_FACTORS), 128 if self.x == "uint8" else 0
+        x = (draw.part(np.arange(-128, 128)) + middle).astype(self.x)
+        bias = np.round((draw.part(np.arange(-20, 20)) + 0.5) / factor).astype(self.bias)
+        constants = Constant(np.ones((len(bias), 1), self.weights), (1, 0)), Constant(bias, (1, 0))
+        return Fed(x[:, None], (1, middle)), *constants, Output(self.x, (1 / factor, middle))
+
+
+FLOAT = Numbers("float32", "float32", "float32")
+INT8 = Numbers("int8", "int8", "int32")
+UINT8 = Numbers("uint8", "uint8", "int32")
+INT16 = Numbers("int16", "int8", "int64")
+INT16_NARROW = Numbers("int16", "int8", "int32")
+INT16_BY_INT16 = Numbers("int16", "int16", "int64")
+INT8_BY_INT4 = Numbers("int8", "int4", "int32")
+INT16_BY_INT4 = Numbers("int16", "int4", "int64")
+HYBRID = Numbers("float32", "int8", "float32")
+HYBRID_INT4 = Numbers("float32", "int4", "float32")
+HYBRID_UINT8 = Numbers("float32", "uint8", "float32")

@@ -1,0 +1,202 @@
+"""FULLY_CONNECTED and BATCH_MATMUL."""
+
+import numpy as np
+
+from lucilite.interpreter.conformance.case import Case, one_operator
+from lucilite.interpreter.conformance.cases.common import ACTIVATIONS
+from lucilite.interpreter.conformance.cases.layers import (
+    FLOAT,
+    HYBRID,
+    HYBRID_INT4,
+    HYBRID_UINT8,
+    INT8,
+    INT8_BY_INT4,
+    INT16,
+    INT16_BY_INT4,
+    INT16_BY_INT16,
+    INT16_NARROW,
+    TIE_FACTORS,
+    UINT8,
+    Numbers,
+)
+from lucilite.interpreter.conformance.catalog import cases, refusals
+from lucilite.interpreter.conformance.draw import Draw
+from lucilite.interpreter.conformance.judges import BY_OPTIMIZED
+from lucilite.interpreter.conformance.operands import Blockwise, Constant, Fed, Output, Sparse
+from lucilite.models.graph import Shape
+
+DENSE, MATMUL = "FULLY_CONNECTED", "BATCH_MATMUL"
+
+_BY_INT2 = Numbers("int8", "int2", "int32"), Numbers("int16", "int2", "int64")
+_HYBRIDS = HYBRID, HYBRID_INT4, HYBRID_UINT8, Numbers("float32", "int2", "float32")
+_BATCHES: list[tuple[Shape, Shape]] = [
+    ((), ()),
+    ((3,), ()),
+    ((), (2,)),
+    ((3,), (3,)),
+    ((2, 3), (1, 1)),
+    ((2, 1, 3), (4, 1)),
+]
+
+
+@cases(DENSE, (FLOAT, INT8, UINT8, INT16), count=6)
+@cases(DENSE, (INT16_NARROW, INT16_BY_INT16, INT8_BY_INT4, INT16_BY_INT4, *_BY_INT2), count=3)
+@cases(DENSE, _HYBRIDS, count=6, exact=True)
+def layers(draw: Draw, name: str, numbers: Numbers, kind: type[Fed] = Constant) -> Case:
+    units, depth = draw.pick(1, 3, 8, 17, 40, 64), draw.pick(1, 5, 16, 37, 64, 700)
+    x = draw.tensor((*draw.pick((1,), (3,), (2, 4), (50,)), depth), numbers.x)
+    weights = numbers.random_weights(draw, (units, depth), 0, draw.flag(), kind)
+    return one_operator(
+        name,
+        x,
+        weights,
+        numbers.random_bias(draw, x, weights) if draw.pick(False, True, True) else None,
+        outputs=numbers.random_output(draw),
+        fused_activation_function=draw.pick(*ACTIVATIONS),
+        keep_num_dims=draw.flag(),
+        asymmetric_quantize_inputs=numbers.is_hybrid and draw.flag(),
+        **numbers.options,
+    )
+
+
+@cases(DENSE, (FLOAT, INT8, UINT8, INT16, HYBRID))
+def weights_at_run_time(draw: Draw, name: str, numbers: Numbers) -> Case:
+    return layers(draw, name, numbers, Fed)
+
+
+@cases(DENSE, (INT8, UINT8, INT16, INT16_NARROW, INT16_BY_INT16), count=len(TIE_FACTORS))
+def ties(draw: Draw, name: str, numbers: Numbers) -> Case:
+    *inputs, output = numbers.sums_near_ties(draw)
+    return one_operator(name, *inputs, outputs=output, **numbers.options)
+
+
+@cases(DENSE, [HYBRID], count=2, exact=True)
+def ties_and_rows_of_one_sign(draw: Draw, name: str, numbers: Numbers) -> Case:
+    near_half = np.nextafter(np.float32(0.5), np.float32(0))
+    row = np.array([127, near_half, -near_half, 0.5, -0.5, 1.5, -2.5, 2.5, near_half, -0.5, -127])
+    x = np.array([row, [*row[:-1], -128], np.abs(row), -np.abs(row), 0 * row], numbers.x)
+    identity = Constant(np.eye(row.size, dtype=numbers.weights), (1, 0))
+    return one_operator(name, Fed(draw.part(x)), identity, asymmetric_quantize_inputs=draw.flag())
+
+
+@cases(DENSE, [HYBRID], count=2)
+def activations_of_dynamic_range(draw: Draw, name: str, numbers: Numbers) -> Case:
+    rows, depth, units = map(draw.many, (5, 9, 7))
+    inputs = draw.tensor((rows, depth), numbers.x), numbers.random_weights(draw, (units, depth))
+    return one_operator(name, *inputs, fused_activation_function=draw.pick("TANH", "SIGN_BIT"))
+
+
+@cases(DENSE, [INT16])
+def sums_past_32_bits(draw: Draw, name: str, numbers: Numbers) -> Case:
+    depth = draw.many(1000)
+    x = Fed(np.full((2, depth), 32767, numbers.x), (1, 0))
+    weights = Constant(np.full((3, depth), -128, numbers.weights), (1, 0))
+    return one_operator(name, x, weights, outputs=Output(numbers.x, (2**20, 0)))
+
+
+@cases(DENSE, [INT8], count=2)
+def weight_zero_point(draw: Draw, name: str, numbers: Numbers) -> Case:
+    """It counts only with one scale."""
+    depth, scales = draw.many(9), draw.pick([0.003], [0.003, 0.002])
+    weights = Constant(draw.values((2, depth), numbers.weights), (scales, 40))
+    return one_operator(name, draw.tensor((draw.many(7), depth), numbers.x), weights)
+
+
+@cases(DENSE, [UINT8])
+def int16_output_and_rows_across_axes(draw: Draw, name: str, numbers: Numbers) -> Case:
+    x, weights = (
+        draw.tensor((2, 3, 10), numbers.x),
+        numbers.random_weights(draw, (draw.many(5), 12)),
+    )
+    bias = numbers.random_bias(draw, x, weights)
+    return one_operator(name, x, weights, bias, outputs=Output("int16", (0.001, 7)))
+
+
+@cases(DENSE, [UINT8], count=2)
+def shuffled_weights(draw: Draw, name: str, numbers: Numbers) -> Case:
+    """The second output is LiteRT's scratch memory, so the model does not give it."""
+    x = draw.tensor((draw.pick(1, 4), 16 * draw.many(3)), numbers.x)
+    weights = numbers.random_weights(draw, (4 * draw.many(50), x.values.shape[1]))
+    outputs = [Output("int16", (0.002, 0)), Output("uint8", (1, 0), x.values.shape)]
+    inputs = x, weights, numbers.random_bias(draw, x, weights)
+    case = one_operator(name, *inputs, outputs=outputs, weights_format="SHUFFLED4x16INT8")
+    return case.with_graph(outputs=case.graph.outputs[:1])
+
+
+@cases(DENSE, [HYBRID_INT4], count=6)
+def blockwise_weights(draw: Draw, name: str, numbers: Numbers) -> Case:
+    scales = draw.uniform(0.01, 0.1, (12, draw.pick(1, 2, 4))).astype(np.float16)
+    weights = Blockwise(
+        draw.values((12, 128), numbers.weights), dtype=numbers.weights, scales=scales
+    )
+    inputs = draw.tensor((draw.many(3), 128), numbers.x), weights, draw.values(12, numbers.bias)
+    case = one_operator(name, *inputs, fused_activation_function=draw.pick("NONE", "RELU"))
+    return case.judged_by(BY_OPTIMIZED)
+
+
+def _thinned(draw: Draw, weights: Fed, width: int) -> Sparse:
+    """The weights, less about half of their blocks of 1 by `width`."""
+    units, depth = weights.values.shape
+    kept = draw.values((units, depth // width), "bool")
+    kept[0, 0] = True
+    return Sparse(weights.values, weights.quantization, kept=kept)
+
+
+@cases(DENSE, (FLOAT, INT8, HYBRID), count=2)
+def sparse_weights(draw: Draw, name: str, numbers: Numbers) -> Case:
+    x = draw.tensor((draw.many(300), 16 * draw.many(4)), numbers.x)
+    weights = numbers.random_weights(draw, (draw.many(20), x.values.shape[1]), 0, draw.flag())
+    inputs = (
+        x,
+        _thinned(draw, weights, 4 if numbers is FLOAT else 16),
+        numbers.random_bias(draw, x, weights),
+    )
+    return one_operator(name, *inputs, outputs=numbers.random_output(draw))
+
+
+@cases(DENSE, [INT8], count=len(TIE_FACTORS))
+def sparse_ties(draw: Draw, name: str, numbers: Numbers) -> Case:
+    x, weights, bias, output = numbers.sums_near_ties(draw)
+    x.values, weights.values = (np.pad(each.values, [(0, 0), (0, 15)]) for each in (x, weights))
+    return one_operator(name, x, _thinned(draw, weights, 16), bias, outputs=output)
+
+
+@cases(MATMUL, (FLOAT, INT8, INT16, INT16_BY_INT16), count=8)
+@cases(MATMUL, [HYBRID], count=12, exact=True)
+def matrices(draw: Draw, name: str, numbers: Numbers, output: Output | None = None) -> Case:
+    batches = draw.pick(*_BATCHES[: 4 if numbers.is_hybrid else None])
+    (rows, depth, columns), adj_x, adj_y = draw.wholes(1, [19, 39, 35]), draw.flag(), draw.flag()
+    x = draw.tensor((*batches[0], *((depth, rows) if adj_x else (rows, depth))), numbers.x)
+    shape = *batches[1], *((columns, depth) if adj_y else (depth, columns))
+    kind = Constant if numbers.is_hybrid else draw.pick(Constant, Fed)
+    y = numbers.random_weights(
+        draw, shape, len(shape) - 1 - adj_y, numbers.is_hybrid and draw.flag(), kind
+    )
+    if numbers is INT8:
+        y.quantization = y.quantization[0], int(draw.integers(-50, 50))
+    options = {
+        "adj_x": adj_x,
+        "adj_y": adj_y,
+        "asymmetric_quantize_inputs": numbers.is_hybrid and draw.flag(),
+    }
+    return one_operator(name, x, y, outputs=output or numbers.random_output(draw), **options)
+
+
+@cases(MATMUL, [INT8], count=4)
+def raw_sums(draw: Draw, name: str, numbers: Numbers) -> Case:
+    return matrices(draw, name, numbers, Output("int32"))
+
+
+@cases(MATMUL, "int8 int16", count=3)
+def products_on_ties(draw: Draw, name: str, dtype: str) -> Case:
+    values = np.arange(-128, 128).astype(dtype)
+    x, y = Fed(draw.part(values)[:, None], (1, 0)), Constant(draw.part(values)[None], (1, 0))
+    return one_operator(name, x, y, outputs=Output(dtype, (draw.pick(2, 8, 100.5), 0)))
+
+
+@refusals(f"{DENSE} {MATMUL}")
+def depths_that_differ(draw: Draw, name: str, dtype: str) -> Case:
+    depth, options = draw.whole(2, 9), {"keep_num_dims": True} if name == DENSE else {}
+    return one_operator(
+        name, draw.tensor((2, depth), dtype), draw.values((depth + 1,) * 2, dtype), **options
+    )

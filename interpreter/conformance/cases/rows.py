@@ -1,0 +1,76 @@
+"""The softmaxes and the normalizations, which work along the last axis."""
+
+import numpy as np
+
+from lucilite.interpreter.conformance.case import Case, one_operator
+from lucilite.interpreter.conformance.cases.common import BYTES
+from lucilite.interpreter.conformance.catalog import cases, refusals
+from lucilite.interpreter.conformance.draw import Draw
+from lucilite.interpreter.conformance.operands import Output
+from lucilite.models.graph import Shape
+
+SHARES = {"int8": (1 / 256, -128), "uint8": (1 / 256, 0), "int16": (1 / 65536, -32768)}
+_UNIT_VECTORS = {"int8": (1 / 128, 0), "uint8": (1 / 128, 128)}
+
+
+def _shape(draw: Draw, *shapes: Shape) -> Shape:
+    return tuple(map(draw.many, draw.pick(*shapes)))
+
+
+@cases("SOFTMAX", "float32 int8 uint8", count=8)
+@cases("SOFTMAX", "float16")
+def shares(draw: Draw, name: str, dtype: str, target: str = "") -> Case:
+    """Rows are shorter than 512, where LiteRT can abort."""
+    x = draw.tensor(_shape(draw, (1,), (900, 2), (3, 50, 10), (20, 401)), dtype)
+    output = Output(target or dtype, SHARES.get(target or dtype))
+    return one_operator(name, x, outputs=output, beta=draw.pick(1.0, 0.3, 4.0))
+
+
+@cases("SOFTMAX", "int8", count=4)
+def shares_as_int16(draw: Draw, name: str, dtype: str) -> Case:
+    return shares(draw, name, dtype, "int16")
+
+
+@cases("SOFTMAX", "int16", count=8)
+def shares_of_int16(draw: Draw, name: str, dtype: str) -> Case:
+    shape = _shape(draw, (1,), (9000, 2), (3, 500, 10), (20, 4001))
+    x, output = (
+        draw.tensor(shape, dtype, draw.pick(2e-4, 2e-5, 1e-3)),
+        Output(dtype, (1 / 32768, 0)),
+    )
+    return one_operator(name, x, outputs=output, beta=draw.uniform(0.3, 2))
+
+
+@cases("LOG_SOFTMAX", count=8)
+def logarithms(draw: Draw, name: str, dtype: str) -> Case:
+    x = draw.tensor(
+        _shape(draw, (1,), (9000, 2), (3, 500, 10), (20, 2001)), dtype, draw.pick(0.05, 0.003, 0.4)
+    )
+    return one_operator(
+        name, x, outputs=Output(dtype, x.quantization and (1 / 16, np.iinfo(dtype).max))
+    )
+
+
+@cases("L2_NORMALIZATION", count=4)
+def lengths(draw: Draw, name: str, dtype: str) -> Case:
+    """Rows of every length, from none at all upward."""
+    x = draw.tensor(_shape(draw, (300, 1), (2000, 3), (200, 130), (3, 30000)), dtype)
+    zero = float(x.quantization[1]) if x.quantization else 0.0
+    x.values = np.asarray(
+        zero + (x.values - zero) * np.linspace(0, 1, len(x.values))[:, None] ** 2, dtype
+    )
+    return one_operator(name, x, outputs=Output(dtype, _UNIT_VECTORS.get(dtype)))
+
+
+@cases("LOCAL_RESPONSE_NORMALIZATION", count=8)
+def neighbourhoods(draw: Draw, name: str, dtype: str) -> Case:
+    x = draw.tensor((*draw.shape(3, largest=3), draw.many(17)), dtype)
+    return one_operator(
+        name, x, radius=draw.pick(0, 1, 5, 100), bias=2, alpha=0.1, beta=draw.pick(0.5, 0.75)
+    )
+
+
+@refusals("SOFTMAX", "int8")
+@refusals("LOG_SOFTMAX L2_NORMALIZATION", BYTES)
+def output_of_another_scale(draw: Draw, name: str, dtype: str) -> Case:
+    return one_operator(name, draw.tensor(draw.shape(1, 3), dtype), outputs=Output(dtype, (0.3, 5)))
