@@ -6,9 +6,16 @@ from lucilite.kernels.backend import Backend
 from lucilite.kernels.gpu.device import Device
 from lucilite.kernels.gpu.program import GpuProgram
 from lucilite.kernels.gpu.render import render
-from lucilite.kernels.gpu.task import UnsupportedError
+from lucilite.kernels.gpu.task import DeviceLimits, UnsupportedError
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives import Primitive
+
+
+def fits(primitive: Primitive, limits: DeviceLimits) -> bool:
+    try:
+        return all(len(task.bindings) <= limits.bindings for task in render(primitive, limits))
+    except UnsupportedError:
+        return False
 
 
 class GpuBackend:
@@ -21,11 +28,7 @@ class GpuBackend:
         self.fallback = fallback
 
     def accepts(self, primitive: Primitive) -> bool:
-        limits = self._device.limits
-        try:
-            return all(len(task.bindings) <= limits.bindings for task in render(primitive, limits))
-        except UnsupportedError:
-            return False
+        return fits(primitive, self._device.limits)
 
     def compile(
         self,

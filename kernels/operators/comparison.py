@@ -31,7 +31,6 @@ class Comparison(BinaryKernel):
     types = _ORDERED
     rescaled_types = BYTES  # The reference orders int16 values as they are stored.
     differences = (
-        "All six comparisons take all of these numeric types.",
         "8-bit inputs without quantization are compared as plain integers.",
         "Scales of 1 or more work; LiteRT aborts on them.",
     )

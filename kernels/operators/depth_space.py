@@ -21,6 +21,10 @@ class BlockOptions:
 class BlockKernel(RearrangingKernel):
     types = FIXED_WIDTH
     options: BlockOptions
+    differences = (
+        "Ranks below 4 gain leading axes of size 1.",
+        'From Python it also takes `data_format="NCHW"`, which a file holds as two transposes.',
+    )
 
     def sizes(self, shape: Shape) -> Shape:
         """Batch, height, width and channels. Ranks below 4 are extended with leading ones."""

@@ -45,6 +45,11 @@ class BorderKernel(Kernel):
 class Pad(BorderKernel):
     """Surrounds the input with a given value, or else with the output's zero point."""
 
+    differences = (
+        "Ranks above 5 are accepted.",
+        "A fill that is quantized unlike the output is refused before anything runs.",
+    )
+
     def check_types(self) -> None:
         super().check_types()
         for fill in filter(None, self.inputs[2:]):
@@ -82,6 +87,10 @@ class MirrorPad(BorderKernel):
     """Mirrors the input at its edges. SYMMETRIC repeats the edge element; REFLECT does not."""
 
     options: MirrorOptions
+    differences = (
+        "Paddings may also be int8, int16 or bool, and int16 may have a zero point.",
+        "REFLECT takes an empty axis that is not padded.",
+    )
 
     @property
     def edge(self) -> Literal["reflect", "symmetric"]:

@@ -25,6 +25,7 @@ from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
 
 Axes = tuple[int, ...]
+_VECTOR_AXIS = "Indices may lack the vector axis; LiteRT then reads past the end of their shape."
 Update = Callable[[Array, Array, Array], None]  # Takes the target, positions and values.
 
 
@@ -100,6 +101,7 @@ class StablehloGather(Kernel):
 
     types = FIXED_WIDTH
     options: GatherOptions
+    differences = (_VECTOR_AXIS,)
 
     def configure(self, x: Operand, indices: Operand) -> Shape:
         options, sizes = self.options, self.options.slice_sizes
@@ -146,7 +148,7 @@ class StablehloScatter(Kernel):
 
     types = (FLOAT16, FLOAT32, FLOAT64, *QUANTIZED, *INDICES, UINT16, UINT32, UINT64, BOOL)
     options: ScatterOptions
-    differences = ("A NaN update wins a maximum or a minimum; LiteRT ignores it.",)
+    differences = (_VECTOR_AXIS, "A NaN update wins a maximum or a minimum; LiteRT ignores it.")
 
     def configure(self, x: Operand, indices: Operand, updates: Operand) -> Shape:
         options = self.options
