@@ -19,6 +19,7 @@ from lucilite.kernels.cpu.epilogue import Epilogue, Result
 from lucilite.kernels.cpu.ir import Type, Value, Variable
 from lucilite.kernels.cpu.numbers import Numbers, sum_bounds
 from lucilite.kernels.cpu.operations import is_signed
+from lucilite.kernels.cpu.prefetching import CACHED_BYTES
 from lucilite.kernels.cpu.register_tile import as_steps
 from lucilite.kernels.cpu.routine import (
     MAX_SCRATCH_BYTES,
@@ -38,7 +39,6 @@ from lucilite.models.element_type import Array
 
 _UNROLLED_TAPS = 9  # Along one axis.
 _UNROLLED_WINDOW = 25
-_CACHED_BYTES = 2**20  # A larger target is stored faster if the next tile's part is prefetched.
 _ENOUGH_ITEMS = 4
 _MOST_PRODUCTS = 160  # In one tile: more would take long to compile.
 
@@ -124,7 +124,7 @@ class SlidingRoutine(Routine):
                 totals = self._reduce_windows(picture, weights, fill, y, x, channel)
                 corner = (image * height + y) * width + x
                 site = self.epilogue.at(self.target, outputs, corner, channel)
-                if height * width * self.pixel_bytes > _CACHED_BYTES and self.element_bytes == 4:
+                if height * width * self.pixel_bytes > 2 * CACHED_BYTES and self.element_bytes == 4:
                     for row, column in product(range(rows.outputs), range(columns.outputs)):
                         site.prefetch(row * width + columns.outputs + column, 0)
                 lines = [[total.get() for total in line] for line in totals]

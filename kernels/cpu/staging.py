@@ -111,6 +111,12 @@ class Rows:
         """The start of the row under a tap, border included."""
         return (self._arguments.scratch + tap * 8).load(POINTER)
 
+    def source_stretch(self, image: Value, row: Value, count: int) -> tuple[Value, int]:
+        """Where some rows of the source start, and their size."""
+        staging = self._staging
+        size = staging.columns.inputs * staging.channels * np.dtype(staging.source_type).itemsize
+        return self._source_row(image, row), count * size
+
     def _slot(self, row: Value) -> Value:
         staging = self._staging
         ring = self._arguments.scratch + (staging.table_bytes + staging.lead_bytes)

@@ -14,6 +14,7 @@ from lucilite.kernels.cpu import winograd_transforms
 from lucilite.kernels.cpu.epilogue import Epilogue, Result
 from lucilite.kernels.cpu.ir import Type, Value
 from lucilite.kernels.cpu.numbers import Numbers, largest_input, sum_bounds
+from lucilite.kernels.cpu.prefetching import CACHED_BYTES, Prefetcher
 from lucilite.kernels.cpu.register_tile import (
     CACHED_WEIGHT_BYTES,
     STEP_BYTES,
@@ -92,13 +93,29 @@ class WinogradRoutine(Routine):
         with f.loop(arguments.first, arguments.last) as item:
             part, image, strip = unravel(item, self.grid)
             rows.move_to(image, strip)
+            ahead = self._next_strip(rows, outputs, image, strip)
             first, last = ((part + end) * tile.blocks // self.parts for end in (0, 1))
             with f.tiles(strip_rows // OUTPUTS * self.patches_across, self.group) as first_patch:
                 self._transform_patches(rows, first_patch, inputs)
                 with f.loop(first, last) as block:
-                    self._multiply(inputs, weights + block * block_bytes, products)
+                    self._multiply(inputs, weights + block * block_bytes, products, ahead)
                     origin = image, strip * strip_rows, first_patch, tile.first_channel(block)
                     self._finish_patches(products, bias, outputs, origin)
+
+    def _next_strip(
+        self, rows: Rows, outputs: Sequence[Value], image: Value, strip: Value
+    ) -> Prefetcher:
+        (_, height, width), tile, window = self.shape, self.tile, self.staging.rows
+        top = (strip + 1) * window.stride
+        pixel, pixels = (image * height + top) * width, window.stride * width
+        stretches = [rows.source_stretch(image, top + 2 - window.before, window.stride)] + [
+            (pointer + pixel * strides[0], pixels * strides[0])
+            for pointer, strides in zip(outputs, self.epilogue.strides, strict=True)
+        ]
+        groups = ceil_div(window.stride // OUTPUTS * self.patches_across, self.group)
+        tiles = groups * ceil_div(self.group, tile.pixels) * ceil_div(tile.blocks, self.parts)
+        large = [each for each in stretches if each[1] * window.outputs > CACHED_BYTES]
+        return Prefetcher(large, tiles * _POSITIONS)
 
     def _corner(self, patch: Value) -> tuple[Value, Value]:
         """A patch's first row within its strip, and its first column."""
@@ -122,9 +139,10 @@ class WinogradRoutine(Routine):
                     for x, value in enumerate(self.transforms.of_inputs(row)):
                         (write + (y * POINTS + x) * self.inputs_stride).store(value)
 
-    def _multiply(self, inputs: Value, weights: Value, products: Value) -> None:
+    def _multiply(self, inputs: Value, weights: Value, products: Value, ahead: Prefetcher) -> None:
         f, tile, pixel_bytes = inputs.function, self.tile, self.staging.pixel_bytes
         with f.loop(0, _POSITIONS) as position, f.tiles(self.group, tile.pixels) as patch:
+            ahead.advance()
             sums = tile.blank(f)
             read = inputs + (position * self.inputs_stride + patch * pixel_bytes)
             packed = weights + position * (self.steps * tile.pass_bytes)
