@@ -89,6 +89,8 @@ class GuardedProgram:
 
 
 class GuardedBackend:
+    works_in_arena = False  # Each operand has pages of its own, so none may lie within another.
+
     def __init__(self, backend, side):
         self._backend, self._side = backend, side
 
