@@ -51,6 +51,8 @@ class _Twins(dict):
 
     def __missing__(self, operand):
         array, owner = self._arrays[operand], self._aliases.get(operand, operand)
+        if operand.is_variable:  # Python may write it in the middle of a run, as CALL_ONCE does.
+            return array
         if owner not in self.blocks:
             self.blocks[owner] = Guarded(array.nbytes, self._side)
             self.originals[owner] = array.reshape(-1).view(np.uint8)
@@ -82,7 +84,7 @@ class GuardedProgram:
                 block.check("a constant")
             for operand, block in twins.blocks.items():
                 block.check(operand)
-                if operand in self._kept or operand.is_variable:
+                if operand in self._kept:
                     twins.originals[operand][:] = block.bytes
 
         return run

@@ -9,7 +9,7 @@ pytestmark = pytest.mark.usefixtures("each_target")
 
 def routines_of(model):
     (plan,) = compiled(model)._main.plans
-    return [task.routine for step in plan.steps if step.program for task in step.program.tasks]
+    return {source for step in plan.steps if step.program for source in step.program.sources()}
 
 
 @pytest.mark.parametrize(
@@ -23,7 +23,7 @@ def test_broadcasts_over_short_rows(rng, left, right):
         integers(rng, "int8", *x) for x in (left, right)
     ]
     check(combine, *inputs, tolerance=0)
-    assert {type(x).__name__ for x in routines_of(graph(combine, *inputs))} == {"ShortRowsRoutine"}
+    assert {x.file_name for x in routines_of(graph(combine, *inputs))} == {"shortrows.ll"}
 
 
 @pytest.mark.parametrize("name", ["SIN", "COS"])
@@ -43,7 +43,7 @@ def test_transposing_by_tiles(rng, dtype, shape, order):
     x = integers(rng, dtype, *shape)
     model = graph(lambda builder, x: builder.op("TRANSPOSE", x, order), x)
     assert np.array_equal(compiled(model).run(x)[0], x.transpose(order))
-    assert [type(each).__name__ for each in routines_of(model)] == ["TranspositionRoutine"]
+    assert [each.file_name for each in routines_of(model)] == ["transposition.ll"]
 
 
 def test_layers_that_differ_only_in_their_scales_share_code(rng):
@@ -54,4 +54,4 @@ def test_layers_that_differ_only_in_their_scales_share_code(rng):
     model = builder.build(*outputs)
     results = check_calls(model, integers(rng, "int8", 2, 1, 21))
     assert len({each.tobytes() for each in results}) == 5
-    assert len(set(routines_of(model))) == 1
+    assert len(routines_of(model)) == 1
