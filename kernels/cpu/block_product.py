@@ -22,6 +22,7 @@ from lucilite.kernels.cpu.routine import (
     round_up,
     unravel,
 )
+from lucilite.kernels.cpu.site import Site
 from lucilite.kernels.cpu.target import Target
 from lucilite.kernels.primitives import BlockProduct
 from lucilite.models.element_type import Array
@@ -81,7 +82,7 @@ class BlockProductRoutine(Routine):
                 for total, sums, scale in zip(totals, self._sums(x, words), scales, strict=True):
                     total.set(sums.get().cast("sitofp", real).multiply_add(scale, total.get()))
             first = (group * self.group_channels).at_most(self.channels - self.group_channels)
-            site = self.epilogue.at(self.target, outputs, row, first)
+            site = Site(self.epilogue, self.target, outputs, row, first)
             for index, total in enumerate(totals):
                 site.store(total.get(), min(lanes, self.channels), 0, index * lanes)
 

@@ -27,6 +27,7 @@ from lucilite.kernels.cpu.routine import (
     unravel,
 )
 from lucilite.kernels.cpu.simplify import simplified
+from lucilite.kernels.cpu.site import Site
 from lucilite.kernels.cpu.staging import Rows, Staging
 from lucilite.kernels.cpu.target import Target
 from lucilite.kernels.primitives import Contraction
@@ -94,8 +95,8 @@ class ContractionRoutine(Routine):
                 if self.weight_offset:
                     self._add_offsets(sums, offsets + x * 4)
                 self._sum_window(tile, sums, rows, x, weights + block * self.block_bytes)
-                site = self.epilogue.at(
-                    self.target, outputs, row_start + x, tile.first_channel(block)
+                site = Site(
+                    self.epilogue, self.target, outputs, row_start + x, tile.first_channel(block)
                 )
                 site.store_lines(
                     [[each.get() for each in row] for row in sums], 1, tile.results, products

@@ -8,6 +8,7 @@ from lucilite.kernels.cpu.ir import Type
 from lucilite.kernels.cpu.routine import Arguments, Routine, Task, ceil_div, unravel
 from lucilite.kernels.cpu.short_rows import LONGEST_ROW, ShortRowsRoutine
 from lucilite.kernels.cpu.simplify import simplified
+from lucilite.kernels.cpu.site import Site
 from lucilite.kernels.cpu.target import Target
 from lucilite.kernels.primitives import Elementwise
 
@@ -39,7 +40,7 @@ class ElementwiseRoutine(Routine):
             with f.loop(start, (start + _PIECE).at_most(length), lanes) as column:
                 if length % lanes:
                     column = column.at_most(max(length - lanes, 0))
-                site = self.epilogue.at(self.target, pointers, *row, column)
+                site = Site(self.epilogue, self.target, pointers, *row, column)
                 no_result = f.constant(Type("i32", lanes), 0)
                 site.store(no_result, min(lanes, length), *(0 for _ in self.grid))
 

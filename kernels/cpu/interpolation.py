@@ -20,6 +20,7 @@ from lucilite.kernels.cpu.routine import (
     round_up,
     unravel,
 )
+from lucilite.kernels.cpu.site import Site
 from lucilite.kernels.cpu.target import Target
 from lucilite.kernels.primitives import Blend, Interpolation
 from lucilite.models.element_type import Array
@@ -66,7 +67,7 @@ class InterpolationRoutine(Routine):
             with f.tiles(self.row_length, lanes) as at:
                 upper, lower = ((slot + at * 4).load(weights[0].type) for slot in slots)
                 blended = lower.multiply_add(weights[1], upper * weights[0])
-                site = self.epilogue.at(self.target, outputs, item, at)
+                site = Site(self.epilogue, self.target, outputs, item, at)
                 site.store(blended, min(lanes, self.row_length), 0, 0)
 
     def _slot(self, arguments: Arguments, row: Value) -> Value:

@@ -10,6 +10,7 @@ from itertools import product
 from lucilite.kernels.cpu.epilogue import Epilogue
 from lucilite.kernels.cpu.ir import Type, Value, Variable
 from lucilite.kernels.cpu.routine import Arguments, Routine, Task, ceil_div, unravel
+from lucilite.kernels.cpu.site import Site
 from lucilite.kernels.cpu.target import Target
 from lucilite.kernels.primitives import MatrixProduct
 
@@ -58,7 +59,7 @@ class MatrixProductRoutine(Routine):
             left_rows = left + (matrix * self.batch_steps[0] + row * self.depth) * size
             with f.tiles(self.columns, self.tile_offsets[-1] + stored) as column:
                 sums = self._sums(left_rows, right + (matrix * self.batch_steps[1] + column) * size)
-                site = self.epilogue.at(self.target, outputs, matrix * self.rows + row, column)
+                site = Site(self.epilogue, self.target, outputs, matrix * self.rows + row, column)
                 for place, total in sums.items():
                     site.store(total.get(), stored, *place)
 

@@ -1,4 +1,4 @@
-"""Fetch the memory that the next item needs bit by bit, while this one keeps the multiplier busy."""
+"""Fetch what the next item needs bit by bit, while this one keeps the multiplier busy."""
 
 from collections.abc import Sequence
 

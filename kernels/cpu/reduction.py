@@ -19,6 +19,7 @@ from lucilite.kernels.cpu.routine import (
     unravel,
 )
 from lucilite.kernels.cpu.simplify import simplified
+from lucilite.kernels.cpu.site import Site
 from lucilite.kernels.cpu.target import Target
 from lucilite.kernels.primitives import Combine, Reduction
 
@@ -64,7 +65,7 @@ class ReductionRoutine(Routine):
                 results = self._of_columns(source + first * self.element_bytes)
             else:
                 results = self._of_rows(source + start * (self.count * self.element_bytes), stored)
-            site = self.epilogue.at(self.target, outputs, group * self.width + start)
+            site = Site(self.epilogue, self.target, outputs, group * self.width + start)
             site.store(results, stored, 0)
 
     def _of_columns(self, first: Value) -> Value:

@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lucilite.kernels.cpu import vectors
-from lucilite.kernels.cpu.epilogue import Result
 from lucilite.kernels.cpu.ir import Function, Type, Value, Variable
 from lucilite.kernels.cpu.routine import ceil_div
+from lucilite.kernels.cpu.site import Result
 from lucilite.kernels.cpu.target import Target
 from lucilite.models.element_type import Array
 

@@ -7,7 +7,7 @@ the window hangs over its edge, from a row of fill.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from functools import partial
 from itertools import product
 from typing import Literal
 
@@ -15,7 +15,7 @@ import numpy as np
 
 from lucilite.kernels.cpu import vectors
 from lucilite.kernels.cpu.copy import mirrored
-from lucilite.kernels.cpu.epilogue import Epilogue, Result
+from lucilite.kernels.cpu.epilogue import Epilogue
 from lucilite.kernels.cpu.ir import Type, Value, Variable
 from lucilite.kernels.cpu.numbers import Numbers, sum_bounds
 from lucilite.kernels.cpu.operations import is_signed
@@ -32,45 +32,14 @@ from lucilite.kernels.cpu.routine import (
     unravel,
 )
 from lucilite.kernels.cpu.simplify import simplified
+from lucilite.kernels.cpu.site import Result, Site
 from lucilite.kernels.cpu.target import Target
+from lucilite.kernels.cpu.window_tile import UNROLLED_TAPS, TileAxis, best_window_tile
 from lucilite.kernels.primitives import Depthwise, Pool
-from lucilite.kernels.window import Edge, WindowAxis
+from lucilite.kernels.window import Edge
 from lucilite.models.element_type import Array
 
-_UNROLLED_TAPS = 9  # Along one axis.
-_UNROLLED_WINDOW = 25
 _ENOUGH_ITEMS = 4
-_MOST_PRODUCTS = 160  # In one tile: more would take long to compile.
-
-
-@dataclass(frozen=True)
-class TileAxis:
-    """Along one axis, how many outputs a tile has, and how many taps it takes in one pass."""
-
-    window: WindowAxis
-    outputs: int
-    taps: int
-
-    @cached_property
-    def positions(self) -> list[int]:
-        """The inputs that a pass reads, counted from its first."""
-        pairs = product(range(self.outputs), range(self.taps))
-        return sorted({self.position(output, tap) for output, tap in pairs})
-
-    @property
-    def tiles(self) -> int:
-        return ceil_div(self.window.outputs, self.outputs)
-
-    def position(self, output: int, tap: int) -> int:
-        return output * self.window.stride + tap * self.window.dilation
-
-    def first_input(self, output: Value, tap: Value) -> Value:
-        return output * self.window.stride + tap * self.window.dilation - self.window.before
-
-    def can_overhang(self, position: int) -> bool:
-        window = self.window
-        last = self.position(window.outputs - self.outputs, window.taps - self.taps) + position
-        return position < window.before or last >= window.before + window.inputs
 
 
 @dataclass(frozen=True)
@@ -123,7 +92,7 @@ class SlidingRoutine(Routine):
             ):
                 totals = self._reduce_windows(picture, weights, fill, y, x, channel)
                 corner = (image * height + y) * width + x
-                site = self.epilogue.at(self.target, outputs, corner, channel)
+                site = Site(self.epilogue, self.target, outputs, corner, channel)
                 if height * width * self.pixel_bytes > 2 * CACHED_BYTES and self.element_bytes == 4:
                     for row, column in product(range(rows.outputs), range(columns.outputs)):
                         site.prefetch(row * width + columns.outputs + column, 0)
@@ -216,7 +185,7 @@ def sliding_task(primitive: Depthwise | Pool, target: Target) -> Task:
         raise UnsupportedError
     reduction: Literal["weighted", "max", "sum"]
     if isinstance(primitive, Depthwise):
-        packs_taps = 1 < primitive.columns.taps <= _UNROLLED_TAPS
+        packs_taps = 1 < primitive.columns.taps <= UNROLLED_TAPS
         numbers, reduction = Numbers.for_depthwise(primitive, target, packs_taps), "weighted"
         formula = simplified(primitive.formula, target, sum_bounds(primitive))
         neutral: float = primitive.zero_point
@@ -228,7 +197,7 @@ def sliding_task(primitive: Depthwise | Pool, target: Target) -> Task:
         weights = partial(np.full, primitive.channels, start, numbers.step_type)
 
     epilogue = Epilogue.of(formula, primitive.target, [primitive.target.rank - 1])
-    cycles, narrowed, rows, columns = _best_tile(
+    cycles, narrowed, rows, columns = best_window_tile(
         target,
         primitive.rows,
         primitive.columns,
@@ -252,35 +221,6 @@ def _neutral_and_start(pool: Pool) -> tuple[float, float]:
         raise UnsupportedError
     lowest = -math.inf if pool.source.type.dtype.kind == "f" else pool.source.type.limits[0]
     return lowest, lowest
-
-
-@lru_cache(1024)
-def _best_tile(
-    target: Target, rows: WindowAxis, columns: WindowAxis, channels: int, depth: int, finish: float
-) -> tuple[float, Target, TileAxis, TileAxis]:
-    """The cycles for one image, and the vectors and the tile that take so few."""
-    across = columns.taps if columns.taps <= _UNROLLED_TAPS else 1
-    heights = _even_tiles(rows, 2, 1)
-    if rows.taps * columns.taps <= _UNROLLED_WINDOW:
-        heights += _even_tiles(rows, 4, rows.taps)
-    options = []
-    for tall, wide in product(heights, _even_tiles(columns, 8, across)):
-        products = tall.taps * ceil_div(across, depth)
-        passes = rows.taps // tall.taps * (columns.taps // across)
-        sums = tall.outputs * wide.outputs
-        if sums > 1 and (2 * sums > target.registers or sums * products > _MOST_PRODUCTS):
-            continue
-        loads = len(tall.positions) * len(wide.positions) * (1 if depth == 1 else 1.5) + products
-        per_tile = passes * (max(sums, 8) * products / 2 + loads / 2 + 4) + sums * finish + 6
-        for narrowed in target.narrowings:
-            count = tall.tiles * wide.tiles * ceil_div(channels, narrowed.lanes)
-            options.append((count * per_tile * narrowed.vector_cost, narrowed, tall, wide))
-    return min(options, key=lambda option: option[0])
-
-
-def _even_tiles(window: WindowAxis, most: int, taps: int) -> list[TileAxis]:
-    counts = {ceil_div(window.outputs, size) for size in range(1, most + 1)}
-    return [TileAxis(window, ceil_div(window.outputs, count), taps) for count in sorted(counts)]
 
 
 def _pack(primitive: Depthwise, numbers: Numbers) -> Array:

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from lucilite.kernels.cpu import winograd_transforms
-from lucilite.kernels.cpu.epilogue import Epilogue, Result
+from lucilite.kernels.cpu.epilogue import Epilogue
 from lucilite.kernels.cpu.ir import Type, Value
 from lucilite.kernels.cpu.numbers import Numbers, largest_input, sum_bounds
 from lucilite.kernels.cpu.prefetching import CACHED_BYTES, Prefetcher
@@ -35,6 +35,7 @@ from lucilite.kernels.cpu.routine import (
     unravel,
 )
 from lucilite.kernels.cpu.simplify import simplified
+from lucilite.kernels.cpu.site import Result, Site
 from lucilite.kernels.cpu.staging import Rows, Staging
 from lucilite.kernels.cpu.target import Target
 from lucilite.kernels.cpu.winograd_transforms import OUTPUTS, POINTS, Transforms
@@ -163,8 +164,8 @@ class WinogradRoutine(Routine):
             channel = first_channel + (vector * lanes).at_most(tile.offsets[-1])
             offsets = (bias + channel * 4).load(tile.sum_type)
             read = products + (patch * tile.vectors + vector) * tile.target.vector_bytes
-            site = self.epilogue.at(
-                tile.target, outputs, (image * height + top) * width + left, channel
+            site = Site(
+                self.epilogue, tile.target, outputs, (image * height + top) * width + left, channel
             )
             site.compute_shared([Result(offsets, lanes, (0, 0))])
             for y, row in enumerate(self._half_transformed(read)):

@@ -1,0 +1,75 @@
+"""Choose how many neighbouring outputs of a sliding window are computed together."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import product
+
+from lucilite.kernels.cpu.ir import Value
+from lucilite.kernels.cpu.routine import (
+    ceil_div,
+)
+from lucilite.kernels.cpu.target import Target
+from lucilite.kernels.window import WindowAxis
+
+UNROLLED_TAPS = 9  # Along one axis.
+_UNROLLED_WINDOW = 25
+_MOST_PRODUCTS = 160  # In one tile: more would take long to compile.
+
+
+@dataclass(frozen=True)
+class TileAxis:
+    """Along one axis, how many outputs a tile has, and how many taps it takes in one pass."""
+
+    window: WindowAxis
+    outputs: int
+    taps: int
+
+    @cached_property
+    def positions(self) -> list[int]:
+        """The inputs that a pass reads, counted from its first."""
+        pairs = product(range(self.outputs), range(self.taps))
+        return sorted({self.position(output, tap) for output, tap in pairs})
+
+    @property
+    def tiles(self) -> int:
+        return ceil_div(self.window.outputs, self.outputs)
+
+    def position(self, output: int, tap: int) -> int:
+        return output * self.window.stride + tap * self.window.dilation
+
+    def first_input(self, output: Value, tap: Value) -> Value:
+        return output * self.window.stride + tap * self.window.dilation - self.window.before
+
+    def can_overhang(self, position: int) -> bool:
+        window = self.window
+        last = self.position(window.outputs - self.outputs, window.taps - self.taps) + position
+        return position < window.before or last >= window.before + window.inputs
+
+
+@lru_cache(1024)
+def best_window_tile(
+    target: Target, rows: WindowAxis, columns: WindowAxis, channels: int, depth: int, finish: float
+) -> tuple[float, Target, TileAxis, TileAxis]:
+    """The cycles for one image, and the vectors and the tile that take so few."""
+    across = columns.taps if columns.taps <= UNROLLED_TAPS else 1
+    heights = _even_tiles(rows, 2, 1)
+    if rows.taps * columns.taps <= _UNROLLED_WINDOW:
+        heights += _even_tiles(rows, 4, rows.taps)
+    options = []
+    for tall, wide in product(heights, _even_tiles(columns, 8, across)):
+        products = tall.taps * ceil_div(across, depth)
+        passes = rows.taps // tall.taps * (columns.taps // across)
+        sums = tall.outputs * wide.outputs
+        if sums > 1 and (2 * sums > target.registers or sums * products > _MOST_PRODUCTS):
+            continue
+        loads = len(tall.positions) * len(wide.positions) * (1 if depth == 1 else 1.5) + products
+        per_tile = passes * (max(sums, 8) * products / 2 + loads / 2 + 4) + sums * finish + 6
+        for narrowed in target.narrowings:
+            count = tall.tiles * wide.tiles * ceil_div(channels, narrowed.lanes)
+            options.append((count * per_tile * narrowed.vector_cost, narrowed, tall, wide))
+    return min(options, key=lambda option: option[0])
+
+
+def _even_tiles(window: WindowAxis, most: int, taps: int) -> list[TileAxis]:
+    counts = {ceil_div(window.outputs, size) for size in range(1, most + 1)}
+    return [TileAxis(window, ceil_div(window.outputs, count), taps) for count in sorted(counts)]
