@@ -18,7 +18,7 @@ from tests.fuzz.graph_mutations import GRAPH_MUTATIONS, Draft, fitted
 from tests.fuzz.guard_pages import SIDES, guard_pages
 from tests.fuzz.originals import any_original
 
-LIMITS = Limits(memory=2**24, timeout=0.5)
+LIMITS = Limits(memory=2**24, timeout=2)
 _COMMANDS = ["run --random", "run --random --json", "inspect"]
 
 

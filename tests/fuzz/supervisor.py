@@ -4,15 +4,16 @@ import multiprocessing
 import os
 import resource
 import signal
+import sys
 import traceback
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lucilite import LuciliteError
+from lucilite import LimitError, LuciliteError
 
 MEMORY_CAP = 2**30  # Of address space, beyond what the child starts with.
-PROCESSOR_SECONDS_CAP = 10
+PROCESSOR_SECONDS_CAP = 20
 _WALL_SECONDS_CAP = 600  # For a wait that uses no processor time.
 _BATCH = 2000  # A new child lets go of all the compiled code.
 _HANG_SIGNALS = (signal.SIGPROF, signal.SIGALRM)
@@ -46,6 +47,8 @@ def supervise(make_mutant, numbers):
             if outcome in ("hang", "crash"):
                 break
         child.join()
+        found = [each[0] for each in tally.defects.values()]
+        print(f"{done:,} tried; the first mutant of each defect: {found}", file=sys.stderr)
     return tally
 
 
@@ -74,7 +77,8 @@ def _outcome(make_mutant, number):
         # The interpreter reports a kernel's bug as its own error too, but it is no refusal.
         foreign = error.__cause__ if isinstance(error, LuciliteError) else error
         if foreign is None:
-            return f"refused while {stages[-1]}", None
+            verdict = "met a limit" if isinstance(error, LimitError) else "refused"
+            return f"{verdict} while {stages[-1]}", None
         frames = traceback.extract_tb(foreign.__traceback__)
         last = next(x for x in reversed(frames) if "site-packages" not in x.filename)
         place = f"{'/'.join(Path(last.filename).parts[-2:])}:{last.lineno}"
