@@ -60,7 +60,7 @@ class InputRanges:
 
     def _uses(self, tensor: int) -> Iterator[Use]:
         """Follows the values through operators that move them, and through arithmetic."""
-        waiting, met = [(tensor, True)], set()
+        waiting, met = [(tensor, True)], set[tuple[int, bool]]()
         while waiting:
             source, is_unchanged = waiting.pop()
             for reader, position in self._readers[source]:

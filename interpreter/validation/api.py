@@ -28,7 +28,7 @@ from lucilite.interpreter.validation.oracle import (
 )
 from lucilite.interpreter.validation.other_side import Interview
 from lucilite.interpreter.validation.report import Report
-from lucilite.interpreter.validation.reproducer import write_reproducer
+from lucilite.interpreter.validation.reproducer import check_folder, write_reproducer
 from lucilite.interpreter.validation.stepper import Call, Recording, Stepper
 from lucilite.kernels.base import Arithmetic
 from lucilite.kernels.registry import Kernels
@@ -64,6 +64,8 @@ def validate(
         raise UsageError(f"{against} is not a dump that exists, nor one of {', '.join(RUNTIMES)}")
     if calls is not None and calls < 1:
         raise UsageError(f"calls is {calls}; it must be at least 1")
+    if reproducer is not None:
+        check_folder(reproducer)
     whole = as_model(model)
     entry = EntryPoint.of(whole, signature)
     stepper = Stepper(with_main(whole, entry.subgraph), settings)
@@ -84,8 +86,8 @@ def validate(
         layers, notes = _against_dump(stepper, inputs, dump)
         name = dump.name
 
-    if others := [each.key for each in whole.signatures if each.subgraph != entry.subgraph]:
-        notes.append(f"The model has other signatures, which are validated apart: {others}.")
+    if signature is None and (others := [each.key for each in whole.signatures if each.subgraph != entry.subgraph]):
+        notes.append(f"Not covered: the signatures {others}. Choose one with --signature.")
     outputs = compare_outputs(layers, inputs)
     find_causes(layers, runtime)
     opened = settings.open_backend()
@@ -148,7 +150,7 @@ def _against_dump(
 ) -> tuple[LayerComparison, list[str]]:
     ours, notes = stepper.record(inputs), []
     (trace,), graph = ours.traces, stepper.graph
-    written = [i for i in stepper.writer if i in dump and not stepper.is_handle(i)]
+    written = [tensor for i in stepper.order for tensor in stepper.results(i) if tensor in dump]
     if not written:
         raise UsageError(f"{dump.name} holds no operator's output, so there is nothing to compare")
     theirs = dict(zip(graph.inputs, inputs[0], strict=False))

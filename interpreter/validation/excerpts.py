@@ -1,6 +1,6 @@
 """Cut operators out of a model, as a model of their own."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from lucilite.models.element_type import Array
@@ -56,15 +56,15 @@ def excerpt(
             intermediates=tuple(place[index] for index in operator.intermediates),
         )
 
-    sides = (tuple(place[index] for index in side) for side in (inputs, outputs))
-    main = Subgraph(tuple(map(tensor, place)), tuple(map(rewired, chosen)), *sides, name="main")
+    takes, gives = (tuple(place[index] for index in side) for side in (inputs, outputs))
+    main = Subgraph(tuple(map(tensor, place)), tuple(map(rewired, chosen)), takes, gives, "main")
     called = model.subgraphs[1:] if any(map(called_subgraphs, chosen)) else ()
     cut = Model((main, *called), description="Cut out by lucilite")
     return Excerpt(cut, list(place), inputs, outputs)
 
 
 def called_subgraphs(operator: Operator) -> list[int]:
-    indices = []
+    indices: list[int] = []
     for name, value in operator.options.items():
         if "subgraph_ind" in name:
             indices += [value] if isinstance(value, int) else value
@@ -78,7 +78,7 @@ def with_main(model: Model, subgraph: int) -> Model:
     return Model((model.subgraphs[subgraph], *model.subgraphs[1:]), description=model.description)
 
 
-def with_outputs(model: Model, outputs: Sequence[int]) -> Model:
+def with_outputs(model: Model, outputs: Iterable[int]) -> Model:
     main, *others = model.subgraphs
     return Model((replace(main, outputs=tuple(outputs)), *others))
 

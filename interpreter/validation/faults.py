@@ -14,9 +14,9 @@ from lucilite.kernels.operators.pad import MirrorPad, Pad
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Operator
 
-ZERO_FILL = "fill with 0 instead of the zero point"
-PIXEL_SHUFFLE = "pixel-shuffle channel order"
-MISSING_CLAMP = "missing activation clamp"
+_ZERO_FILL = "fill with 0 instead of the zero point"
+_PIXEL_SHUFFLE = "pixel-shuffle channel order"
+_MISSING_CLAMP = "missing activation clamp"
 
 
 @dataclass(frozen=True)
@@ -70,30 +70,33 @@ class _OtherMirror(MirrorPad):
         return np.pad(x, self.borders, "symmetric" if self.edge == "reflect" else "reflect")
 
 
-def _without_activation(kernel: Any) -> type[Kernel]:
-    class Unclamped(kernel):  # type: ignore[misc]
+def _with_activation(kernel: Any, activation: str) -> type[Kernel]:
+    class Reclamped(kernel):  # type: ignore[misc]
         def __init__(self, operator: Operator, *others: Any, **named: Any) -> None:
-            options = operator.options | {"fused_activation_function": "NONE"}
+            options = operator.options | {"fused_activation_function": activation}
             super().__init__(replace(operator, options=options), *others, **named)
 
-    return Unclamped
+    return Reclamped
 
 
 def structural_faults(operator: Operator, kernel: type[Kernel]) -> Iterator[Fault]:
     """The faults, other than of rounding, that this operator could have."""
     if kernel is Pad:
         has_fill = any(index is not None for index in operator.inputs[2:])
-        yield Fault(f"{ZERO_FILL}, or the fill value" if has_fill else ZERO_FILL, _ZeroFilledPad)
+        yield Fault(f"{_ZERO_FILL}, or the fill value" if has_fill else _ZERO_FILL, _ZeroFilledPad)
     elif kernel is SpaceToBatch:
-        yield Fault(ZERO_FILL, _ZeroFilledSpaceToBatch)
+        yield Fault(_ZERO_FILL, _ZeroFilledSpaceToBatch)
     elif kernel in (Conv2D, DepthwiseConv2D):
-        yield Fault(ZERO_FILL, _with_zero_border(kernel))
+        yield Fault(_ZERO_FILL, _with_zero_border(kernel))
     elif kernel is DepthToSpace:
-        yield Fault(PIXEL_SHUFFLE, _PixelShuffle)
+        yield Fault(_PIXEL_SHUFFLE, _PixelShuffle)
     elif kernel is SpaceToDepth:
-        yield Fault(PIXEL_SHUFFLE, _PixelUnshuffle)
+        yield Fault(_PIXEL_SHUFFLE, _PixelUnshuffle)
     elif kernel is MirrorPad:
         mode = operator.options.get("mode")
         yield Fault(f"{'SYMMETRIC' if mode == 'REFLECT' else 'REFLECT'} for {mode}", _OtherMirror)
-    if operator.options.get("fused_activation_function", "NONE") != "NONE":
-        yield Fault(MISSING_CLAMP, _without_activation(kernel))
+    activation = operator.options.get("fused_activation_function", "NONE")
+    if activation != "NONE":
+        yield Fault(_MISSING_CLAMP, _with_activation(kernel, "NONE"))
+    if activation == "RELU6":
+        yield Fault(f"{_MISSING_CLAMP} at 6", _with_activation(kernel, "RELU"))

@@ -9,13 +9,13 @@ from lucilite.interpreter.validation.matching import OPERATOR_TOLERANCE, Differe
 from lucilite.interpreter.validation.report import OperatorResult, Report
 from lucilite.interpreter.validation.wording import HEADER, conclusions, operator_row
 
-_WIDTH, _HEIGHT = 1100, 220
+_WIDTH, _HEIGHT = 1280, 220
 _LEFT, _TOP, _BOTTOM = 56, 10, 38
 _WIDEST_BAR = 24
 _MOST_LABELS = 24
 _STYLE = """
 :root { color-scheme: light dark; --own: #d9480f; --inherited: #4c8fd6; --faint: #8885; }
-body { font: 15px/1.5 system-ui, sans-serif; max-width: 1100px; margin: 2em auto; padding: 0 1em; }
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 1280px; margin: 2em auto; padding: 0 1em; }
 h1 { font-size: 1.4em; overflow-wrap: anywhere; } h2 { font-size: 1.1em; margin: 1.6em 0 .3em; }
 .verdict { white-space: pre-line; padding: .7em 1em; border-left: 5px solid #e8a317; }
 .verdict { background: #8882; } .verdict.agrees { border-color: #2f9e44; }
@@ -27,7 +27,7 @@ svg .limit { stroke: currentColor; stroke-dasharray: 4 4; }
 .inherited { fill: var(--inherited); color: var(--inherited); }
 .scroll { overflow-x: auto; } table { border-collapse: collapse; width: 100%; font-size: 13px; }
 th, td { text-align: left; padding: .25em .6em; border-bottom: 1px solid var(--faint); }
-td:not(:last-child) { white-space: nowrap; }
+th, td:not(:last-child) { white-space: nowrap; }
 tr.differs { background: #d9480f1c; } tr.not-compared { background: #e8a31722; }
 tr.unseen { opacity: .55; } tr:target { outline: 2px solid var(--inherited); }
 """

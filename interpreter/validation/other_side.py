@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from lucilite.interpreter.validation.equivalents import by_equivalent
-from lucilite.interpreter.validation.excerpts import Trace, excerpt, with_shapes
+from lucilite.interpreter.validation.excerpts import Trace, excerpt, with_outputs, with_shapes
 from lucilite.interpreter.validation.oracle import (
     MICRO,
     OPTIMIZED,
@@ -59,10 +59,9 @@ class Interview:
     def _ask_whole(self, content: bytes, calls: Sequence[Call]) -> Recording:
         stepper = self._stepper
         graph = stepper.graph
-        read = {*graph.outputs, *(tensor for each in graph.operators for tensor in each.inputs)}
         # Of several outputs, a runtime need not write those that nothing reads.
         outputs = map(stepper.results, stepper.order)
-        tensors = [i for each in outputs for i in each if i in read or len(each) == 1]
+        tensors = [i for each in outputs for i in each if i in stepper.read or len(each) == 1]
         if REFERENCE not in self._runtimes:  # A delegate folds constants, and never writes them.
             tensors = [i for i in tensors if i not in stepper.folded or i in graph.outputs]
         answers = self._ask(content, calls, tensors)
@@ -97,9 +96,10 @@ class Interview:
         if not all(tensor in trace for trace in traces for tensor in reads):
             raise OracleRefusedError("neither side can compute its inputs")
         cut = excerpt(model, [index], traces[0], stepper.folded)
+        content = serialize_model(with_outputs(cut.model, map(cut.tensors.index, stepper.results(index))))
         calls = [[trace[tensor] for tensor in cut.inputs] for trace in traces]
         try:
-            return self._ask(serialize_model(cut.model), calls)
+            return self._ask(content, calls)
         except OracleRefusedError:
             if REFERENCE not in self._runtimes:
                 raise

@@ -2,59 +2,77 @@
 
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
+from lucilite.interpreter.errors import UsageError
 from lucilite.interpreter.validation.dumps import npy_bytes
-from lucilite.interpreter.validation.excerpts import excerpt, with_shapes
+from lucilite.interpreter.validation.excerpts import Excerpt, excerpt, with_outputs, with_shapes
 from lucilite.interpreter.validation.layers import LayerComparison
 from lucilite.interpreter.validation.report import Mismatch
+from lucilite.models.element_type import Array
 from lucilite.models.files import write_atomically
 from lucilite.models.writer import save_model
 
 VERSION = 1
+
+_MODEL, _MANIFEST = "model.tflite", "reproducer.json"
+_SIDES = ("input", "expected", "actual")
+
+
+def check_folder(folder: str | os.PathLike[str]) -> None:
+    """An earlier reproducer may be replaced; a user's own files of the same names may not."""
+    root = Path(folder)
+    if root.exists() and not root.is_dir():
+        raise UsageError(f"cannot write a reproducer to {root}: it is not a folder")
+    if not (root / _MANIFEST).exists():
+        for pattern in (_MODEL, *(f"*{side}_[0-9]*.npy" for side in _SIDES)):
+            for file in root.glob(pattern):
+                raise UsageError(f"a reproducer could overwrite {file}; choose another folder")
 
 
 def write_reproducer(
     folder: str | os.PathLike[str], layers: LayerComparison, mismatch: Mismatch, trust_theirs: bool
 ) -> None:
     """`expected` are the reference's values, and `actual` those of the side that deviates."""
-    stepper, last = layers.stepper, mismatch.suspects[-1]
-    # Without the culprit's own outputs to show, the operators that reveal its fault come along.
+    # If the culprit's own outputs are not shown, the operators that reveal its fault come along.
     start = mismatch.suspects.index(mismatch.operator) if mismatch.cause else 0
-    operators = mismatch.suspects[start:]
-    keeps_state = any(map(stepper.has_state, operators))
-    calls = range(0 if keeps_state else mismatch.call, mismatch.call + 1)
-    values = layers.fed[mismatch.call] | layers.computed[mismatch.call]
-    reads = {tensor: values[tensor] for index in operators for tensor in stepper.reads(index)}
-    handles = {stepper.writer[tensor] for tensor in reads if stepper.is_handle(tensor)}
-    arriving = {tensor: value for tensor, value in reads.items() if not stepper.is_handle(tensor)}
-    arriving |= {i: layers.fed[mismatch.call][i] for i in arriving}
-    cut = excerpt(
-        with_shapes(stepper.model, values), [*sorted(handles), *operators], arriving, stepper.folded
-    )
-
-    root = Path(folder)
+    operators, root = mismatch.suspects[start:], Path(folder)
+    cut = _cut(layers, operators, mismatch.call)
+    outputs = layers.stepper.results(operators[-1])
     root.mkdir(parents=True, exist_ok=True)
-    save_model(cut.model, root / "model.tflite")
-    described = []
+    save_model(with_outputs(cut.model, map(cut.tensors.index, outputs)), root / _MODEL)
+
+    keeps_state = any(map(layers.stepper.has_state, operators))
+    calls, files = range(0 if keeps_state else mismatch.call, mismatch.call + 1), []
     for call in calls:
-        fed = layers.fed[call]
-        ours = fed | layers.computed[call]
-        right, wrong = (fed, ours) if trust_theirs else (ours, fed)
-        outputs = stepper.results(last)
-        sides = {
-            "input": [fed[tensor] for tensor in cut.inputs],
-            "expected": [right[tensor] for tensor in outputs],
-            "actual": [wrong[tensor] for tensor in outputs],
-        }
+        theirs = layers.fed[call]
+        ours = theirs | layers.computed[call]
+        right, wrong = (theirs, ours) if trust_theirs else (ours, theirs)
+        sides = zip(_SIDES, (theirs, right, wrong), (cut.inputs, outputs, outputs), strict=True)
         prefix = f"call_{call}_" if len(calls) > 1 else ""
-        files = {
-            side: [f"{prefix}{side}_{n}.npy" for n in range(len(x))] for side, x in sides.items()
-        }
-        for side, arrays in sides.items():
-            for name, array in zip(files[side], arrays, strict=True):
-                write_atomically(root / name, npy_bytes(array))
-        described.append(files)
+        files.append(
+            {
+                side: _write_arrays(root, prefix + side, [trace[tensor] for tensor in tensors])
+                for side, trace, tensors in sides
+            }
+        )
     about = {"operator": mismatch.operator, "name": mismatch.name, "cause": mismatch.cause}
-    manifest = {"version": VERSION, **about, "operators": operators, "calls": described}
-    write_atomically(root / "reproducer.json", json.dumps(manifest, indent=2).encode())
+    manifest = {"version": VERSION, **about, "operators": operators, "calls": files}
+    write_atomically(root / _MANIFEST, json.dumps(manifest, indent=2).encode())
+
+
+def _cut(layers: LayerComparison, operators: Sequence[int], call: int) -> Excerpt:
+    """A handle cannot come from a file, so the operator that makes it is cut out too."""
+    stepper, fed = layers.stepper, layers.fed[call]
+    reads = [tensor for index in operators for tensor in stepper.reads(index)]
+    makers = {stepper.writer[i] for i in reads if stepper.is_handle(i) and i in stepper.writer}
+    shaped = with_shapes(stepper.model, fed | layers.computed[call])
+    return excerpt(shaped, [*sorted(makers), *operators], fed, stepper.folded)
+
+
+def _write_arrays(root: Path, stem: str, arrays: Sequence[Array]) -> list[str]:
+    names = [f"{stem}_{position}.npy" for position in range(len(arrays))]
+    for name, array in zip(names, arrays, strict=True):
+        write_atomically(root / name, npy_bytes(array))
+    return names

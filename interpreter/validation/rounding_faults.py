@@ -14,7 +14,7 @@ from lucilite.interpreter.validation.rounding_rules import (
     ROUNDINGS,
     RULES,
     Factor,
-    Rescale,
+    Rounding,
     RoundingRule,
 )
 from lucilite.kernels.base import Kernel
@@ -42,8 +42,8 @@ def _variants(
     outputs = [graph.tensors[index] for index in operator.outputs]
     if first is None or not any(each.quantization and each.type in QUANTIZED for each in outputs):
         return
-    if kernel is Quantize and first.type not in QUANTIZED and first.type.dtype.kind == "f":
-        yield "times the scale's reciprocal, ties to even", _ByReciprocal, None
+    if kernel is Quantize and first.type.dtype.kind == "f":
+        yield "a product with the scale's reciprocal, ties to even", _ByReciprocal, None
         yield from ((name, _quantizing(each), None) for name, each in ROUNDINGS.items())
         return
     if kernel is arithmetic.Sum:
@@ -60,37 +60,37 @@ def _variants(
 
 
 def _with_rule(kernel: Any, rule: RoundingRule) -> type[Kernel] | None:
-    def rescale(first: float, second: Any, output: float) -> Any:
-        return rule.rescale(Factor(first, second, output))
+    def rescale(first: float, second: Any, output: Operand) -> Any:
+        return rule.rescale(Factor(first, second, output.scale, output.zero_point))
 
     class Weighted(kernel):  # type: ignore[misc]
         def integer_format(self, layer: Layer) -> NumberFormat:
             numbers = Quantized(layer)
-            numbers.rescale = rescale(layer.x.scale, layer.weight_scales, layer.output.scale)
+            numbers.rescale = rescale(layer.x.scale, layer.weight_scales, layer.output)
             return numbers
 
     class Product(arithmetic.Product):
         def in_steps(self, a: Operand, b: Operand) -> Rule:
-            to_output = rescale(a.scale, b.scale, self.output.scale)
+            to_output = rescale(a.scale, b.scale, self.output)
             return lambda x, y: to_output(x * y)
 
     class Sum(arithmetic.Sum):
         def in_steps(self, a: Operand, b: Operand) -> Rule:
             bits, common = 15 if a.type is INT16 else 20, 2 * max(a.scale, b.scale)
-            scale_a, scale_b = rescale(a.scale, 1, common), rescale(b.scale, 1, common)
-            to_output = rescale(common, 2.0**-bits, self.output.scale)
+            scale_a, scale_b = (rule.rescale(Factor(each.scale, 1, common)) for each in (a, b))
+            to_output = rescale(common, 2.0**-bits, self.output)
             return lambda x, y: to_output(self.combine(scale_a(x << bits), scale_b(y << bits)))
 
     class Reduction(kernel):  # type: ignore[misc]
         def prepare(self, x: Operand) -> None:
             super().prepare(x)
             share = 1 / max(self.count, 1) if kernel is reduce.Mean else 1
-            self.rescale = rescale(x.scale, share, self.output.scale)
+            self.rescale = rescale(x.scale, share, self.output)
 
     class Requantize(Quantize):
         def configure(self, x: Operand) -> Shape:
             shape = super().configure(x)
-            self.rescale = rescale(x.scale, 1, self.output.scale)
+            self.rescale = rescale(x.scale, 1, self.output)
             return shape
 
     variants = {
@@ -124,10 +124,11 @@ class _ByReciprocal(Quantize):
         return saturate(np.rint(x * (1 / self.scales)) + self.zero_points, self.output.type)
 
 
-def _quantizing(rounding: Rescale) -> type[Kernel]:
+def _quantizing(rounding: Rounding) -> type[Kernel]:
     class Rounded(Quantize):
         def execute(self, x: Array) -> Any:
-            return saturate(rounding(x / self.scales) + self.zero_points, self.output.type)
+            steps = rounding(x / self.scales, self.zero_points)
+            return saturate(steps + self.zero_points, self.output.type)
 
     return Rounded
 
@@ -142,7 +143,7 @@ def _as_micro(kernel: Any) -> type[Kernel]:
     return Micro
 
 
-def _in_floats(kernel: type[Kernel], rounding: Rescale) -> type[Kernel]:
+def _in_floats(kernel: type[Kernel], rounding: Rounding) -> type[Kernel]:
     def is_quantized(operand: Operand) -> bool:
         return operand.quantization is not None and operand.type in QUANTIZED
 
@@ -166,7 +167,8 @@ def _in_floats(kernel: type[Kernel], rounding: Rescale) -> type[Kernel]:
                 else x
                 for x, each in zip(inputs, self.operands, strict=True)
             )
-            steps = rounding(self.inner.execute(*reals) / np.float32(self.output.scale))
-            return saturate(steps + self.output.zero_point, self.output.type)
+            scale, zero_point = np.float32(self.output.scale), self.output.zero_point
+            steps = rounding(self.inner.execute(*reals) / scale, zero_point)
+            return saturate(steps + zero_point, self.output.type)
 
     return InFloats

@@ -17,6 +17,19 @@ from lucilite.kernels.fixed_point import (
 from lucilite.models.element_type import Array
 
 Rescale = Callable[[Array], Any]
+# From real steps to whole ones. It is given the zero point, but does not leave it in the result.
+Rounding = Callable[[Array, Any], Any]
+
+ROUNDINGS: dict[str, Rounding] = {
+    "ties to even": lambda x, _: np.rint(x),
+    "ties away from zero": lambda x, _: round_away(x),
+    "ties upward": lambda x, _: np.floor(x + 0.5),
+    "rounded down": lambda x, _: np.floor(x),
+    "truncated toward zero": lambda x, _: np.trunc(x),
+    "ties to even, zero point included": lambda x, zero: np.rint(x + zero) - zero,
+    "ties away from zero, zero point included": lambda x, zero: round_away(x + zero) - zero,
+    "truncated toward zero, zero point included": lambda x, zero: np.trunc(x + zero) - zero,
+}
 
 
 @dataclass(frozen=True)
@@ -26,6 +39,7 @@ class Factor:
     first: float
     second: Any  # One scale, or one for each channel.
     output: float
+    zero_point: int = 0  # The output's.
 
     @property
     def real(self) -> Any:
@@ -52,8 +66,12 @@ def _in_one_shift(factor: Factor, halves: int) -> Rescale:
     return lambda x: _narrow((x.astype(np.int64) * multiplier.mantissa + nudge) >> shift)
 
 
-def _in_floats(factor: Any, rounding: Rescale) -> Rescale:
-    return lambda x: _narrow(rounding(x.astype(np.asarray(factor).dtype) * factor))
+def _in_floats(bits: int, rounding: str, alias: str = "", runtime: str | None = None) -> RoundingRule:
+    def rescale(factor: Factor) -> Rescale:
+        real = np.asarray(factor.in_float32 if bits == 32 else factor.real)
+        return lambda x: _narrow(ROUNDINGS[rounding](x.astype(real.dtype) * real, factor.zero_point))
+
+    return RoundingRule(f"a float{bits} product, {rounding}{alias}", rescale, runtime)
 
 
 def _narrow(x: Array) -> Array:
@@ -76,30 +94,11 @@ RULES = (
         "single rounding, ties upward (SR), as with TFLITE_SINGLE_ROUNDING",
         lambda factor: _in_one_shift(factor, halves=1),
     ),
-    RoundingRule(
-        "a float32 product, ties to even (F32), as in XNNPACK",
-        lambda factor: _in_floats(factor.in_float32, np.rint),
-        XNNPACK,
-    ),
-    RoundingRule(
-        "a float64 product, ties away from zero (F64)",
-        lambda factor: FloatMultiplier.of(factor.real),
-    ),
-    RoundingRule(
-        "a float32 product, ties away from zero",
-        lambda factor: _in_floats(factor.in_float32, round_away),
-    ),
-    RoundingRule("a float64 product, ties to even", lambda f: _in_floats(f.real, np.rint)),
-    RoundingRule("a 16-bit multiplier, ties upward (R16)", lambda f: ShortMultiplier.of(f.real)),
+    _in_floats(32, "ties to even", " (F32), as in XNNPACK", XNNPACK),
+    _in_floats(32, "ties away from zero"),
     RoundingRule("a shift that rounds down", lambda factor: _in_one_shift(factor, halves=0)),
-    RoundingRule("truncation toward zero", lambda factor: _in_floats(factor.real, np.trunc)),
+    *(_in_floats(64, rounding) for rounding in ROUNDINGS),
+    RoundingRule(
+        "a 16-bit multiplier, ties upward (R16)", lambda factor: ShortMultiplier.of(factor.real)
+    ),
 )
-
-# How a real number becomes a whole one.
-ROUNDINGS: dict[str, Rescale] = {
-    "ties to even": np.rint,
-    "ties away from zero": round_away,
-    "ties upward": lambda x: np.floor(x + 0.5),
-    "rounded down": np.floor,
-    "truncated toward zero": np.trunc,
-}

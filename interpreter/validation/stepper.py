@@ -47,6 +47,7 @@ class Stepper:
         self.graph = graph = model.subgraphs[0]
         self.order = topological_order(graph)
         self.writer = {tensor: i for i in self.order for tensor in graph.operators[i].outputs}
+        self.read = {*graph.outputs, *(i for each in graph.operators for i in each.inputs)}
         self._kernels = registered_kernels(settings.kernels)
         self._prepared: dict[int, _Prepared] = {}
         self._variables: dict[tuple[int, int], Array] = {}
@@ -87,8 +88,14 @@ class Stepper:
         return [i for i in arriving if not self._is_variable(i)]
 
     def results(self, index: int) -> list[int]:
-        """The outputs that hold values. Handles mean nothing outside their runtime."""
-        return [i for i in self.graph.operators[index].outputs if not self.is_handle(i)]
+        """The outputs that can be compared.
+
+        A handle means nothing outside its runtime, and LiteRT's control flow leaves the outputs
+        that nothing reads unwritten.
+        """
+        operator = self.graph.operators[index]
+        written = (i for i in operator.outputs if i in self.read or not called_subgraphs(operator))
+        return [tensor for tensor in written if not self.is_handle(tensor)]
 
     def is_handle(self, tensor: int) -> bool:
         return self.graph.tensors[tensor].type in _HANDLES

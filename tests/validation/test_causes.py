@@ -139,3 +139,30 @@ def test_dividing_by_four_names_the_rounding_rule(tmp_path, name, against, ours,
     assert np.load(tmp_path / "actual_0.npy").ravel().tolist() == theirs
     if against == "micro":
         assert validate(model, x.values, against=against, oracle=litert, arithmetic="micro").agrees
+
+
+def test_a_reproducer_never_overwrites_a_users_model(lucilite, model_file):
+    own = model_file.rename(model_file.with_name("model.tflite"))
+    status, text = lucilite("validate", own, "--reproducer", own.parent)
+    assert status == 2
+    assert "could overwrite" in text
+
+
+@pytest.mark.parametrize(
+    ("name", "second", "real"),
+    [
+        ("QUANTIZE", None, lambda x: x),
+        ("MUL", "itself", lambda x: x * x),
+        ("ADD", "itself", lambda x: x + x),
+        ("MEAN", np.int32([1]), lambda x: x.mean(1)),
+        ("LEAKY_RELU", None, lambda x: x.clip(0)),
+    ],
+)
+def test_other_operators_have_their_rounding_named(rng, name, second, real):
+    builder, stored = ModelBuilder(), rng.integers(-60, 60, (200, 4), np.int8)
+    x = builder.input(stored.shape, "int8", (2**-5, 0))
+    others = [] if second is None else [x if isinstance(second, str) else second]
+    model = builder.build(builder.op(name, x, *others, quantization=(2**-3, -3)))
+    truncated = (real(stored / 32) * 8 - 3).astype(np.int8)
+    found = validate(model, stored, against={model.subgraphs[0].outputs[0]: truncated})
+    assert found.first_mismatch.cause.endswith("truncated toward zero, zero point included")

@@ -6,6 +6,7 @@ from pathlib import Path
 from lucilite.interpreter.cli import options
 from lucilite.interpreter.cli.input_options import add_input_arguments, read_calls
 from lucilite.interpreter.cli.terminal import note, printable, show, show_json, show_table
+from lucilite.interpreter.inputs.base import suffix_of
 from lucilite.interpreter.outputs.targets import check_target
 from lucilite.interpreter.validation.api import validate
 from lucilite.interpreter.validation.html_report import html_report
@@ -42,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     if arguments.html:
-        check_target(arguments.html, (".html", ".htm"), [arguments.model])
+        check_target(arguments.html, [suffix_of(arguments.html)], [arguments.model])
     keywords, samples = options.interpreter_keywords(arguments), []
     if arguments.inputs or arguments.fill == "zeros":
         samples = read_calls(load_model(arguments.model), arguments, arguments.signature)
