@@ -86,7 +86,9 @@ def validate(
         layers, notes = _against_dump(stepper, inputs, dump)
         name = dump.name
 
-    if signature is None and (others := [each.key for each in whole.signatures if each.subgraph != entry.subgraph]):
+    if signature is None and (
+        others := [each.key for each in whole.signatures if each.subgraph != entry.subgraph]
+    ):
         notes.append(f"Not covered: the signatures {others}. Choose one with --signature.")
     outputs = compare_outputs(layers, inputs)
     find_causes(layers, runtime)

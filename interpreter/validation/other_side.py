@@ -96,7 +96,9 @@ class Interview:
         if not all(tensor in trace for trace in traces for tensor in reads):
             raise OracleRefusedError("neither side can compute its inputs")
         cut = excerpt(model, [index], traces[0], stepper.folded)
-        content = serialize_model(with_outputs(cut.model, map(cut.tensors.index, stepper.results(index))))
+        content = serialize_model(
+            with_outputs(cut.model, map(cut.tensors.index, stepper.results(index)))
+        )
         calls = [[trace[tensor] for tensor in cut.inputs] for trace in traces]
         try:
             return self._ask(content, calls)

@@ -8,7 +8,6 @@ import numpy as np
 
 from lucilite.interpreter.validation.oracle import MICRO, OPTIMIZED, XNNPACK
 from lucilite.kernels.fixed_point import (
-    FloatMultiplier,
     Multiplier,
     ShortMultiplier,
     UpwardMultiplier,
@@ -66,10 +65,14 @@ def _in_one_shift(factor: Factor, halves: int) -> Rescale:
     return lambda x: _narrow((x.astype(np.int64) * multiplier.mantissa + nudge) >> shift)
 
 
-def _in_floats(bits: int, rounding: str, alias: str = "", runtime: str | None = None) -> RoundingRule:
+def _in_floats(
+    bits: int, rounding: str, alias: str = "", runtime: str | None = None
+) -> RoundingRule:
     def rescale(factor: Factor) -> Rescale:
         real = np.asarray(factor.in_float32 if bits == 32 else factor.real)
-        return lambda x: _narrow(ROUNDINGS[rounding](x.astype(real.dtype) * real, factor.zero_point))
+        return lambda x: _narrow(
+            ROUNDINGS[rounding](x.astype(real.dtype) * real, factor.zero_point)
+        )
 
     return RoundingRule(f"a float{bits} product, {rounding}{alias}", rescale, runtime)
 
