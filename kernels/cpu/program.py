@@ -108,8 +108,17 @@ class CpuProgram:
 
 
 def _packed_constants(pointers: Iterable[Pointer]) -> dict[Pointer, Array]:
-    values = ((x, x.value if isinstance(x, Operand) else x()) for x in dict.fromkeys(pointers))
-    return {pointer: aligned_copy(value) for pointer, value in values if value is not None}
+    """Equal constants share their memory: an unrolled loop has the same weights for each step."""
+    packed: dict[Pointer, Array] = {}
+    alike: dict[tuple[object, ...], Array] = {}
+    for pointer in dict.fromkeys(pointers):
+        value = pointer.value if isinstance(pointer, Operand) else pointer()
+        if value is not None:
+            key = value.dtype, value.shape, value.flat[:: value.size // 16 + 1].tobytes()
+            if key not in alike or alike[key].tobytes() != value.tobytes():
+                alike[key] = aligned_copy(value)
+            packed[pointer] = alike[key]
+    return packed
 
 
 def _chunks(task: Task, threads: int) -> int:
