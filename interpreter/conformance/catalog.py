@@ -20,7 +20,7 @@ Generator = Callable[[Draw, str, Any], Case]
 Decorated = TypeVar("Decorated", bound=Generator)
 Variants = str | Sequence[Any]
 
-_USUAL_TYPES = "float32", "int8", "uint8", "int16", "int32", "int64"
+USUAL_TYPES = "float32", "int8", "uint8", "int16", "int32", "int64"
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def moves(
 
     Only a type's width matters to them, so types that models seldom hold get one case each.
     """
-    usual = [name for name in litert.split() if name in _USUAL_TYPES]
+    usual = [name for name in litert.split() if name in USUAL_TYPES]
     rare = [name for name in litert.split() if name not in usual]
 
     def declare(generator: Decorated) -> Decorated:

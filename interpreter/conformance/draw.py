@@ -72,7 +72,7 @@ class Draw(np.random.Generator):
         return self.whole(0, rank - 1) - rank * self.flag()
 
     def shape(self, least_rank: int, most_rank: int | None = None, largest: int = 6) -> Shape:
-        rank = self.whole(least_rank, most_rank or least_rank)
+        rank = self.whole(max(least_rank, self.wants_empty_axis), most_rank or least_rank)
         return self.emptied(*self.wholes(1, largest, rank).tolist())
 
     def emptied(self, *sizes: int) -> Shape:

@@ -6,10 +6,10 @@ from lucilite.interpreter.conformance.catalog import Recipe
 
 _OPERATORS_BY_TYPES = {
     "float32": "CEIL COS EXP FLOOR FLOOR_DIV FLOOR_MOD L2_POOL_2D LOG NEG ROUND SHAPE SIN SQRT "
-    "SQUARE TFLite_Detection_PostProcess",
+    "SPACE_TO_BATCH_ND SQUARE TFLite_Detection_PostProcess",
     "float32 int8": "ADD_N ARG_MAX ARG_MIN BATCH_TO_SPACE_ND CUMSUM DEPTH_TO_SPACE ELU "
     "EMBEDDING_LOOKUP GATHER GATHER_ND HARD_SWISH L2_NORMALIZATION LOG_SOFTMAX MIRROR_PAD "
-    "REDUCE_MAX REDUCE_MIN RESIZE_BILINEAR SPACE_TO_BATCH_ND SPACE_TO_DEPTH SVDF",
+    "REDUCE_MAX REDUCE_MIN RESIZE_BILINEAR SPACE_TO_DEPTH SVDF",
     "float32 int8 int16": "ABS AVERAGE_POOL_2D BATCH_MATMUL CONV_2D DEPTHWISE_CONV_2D "
     "FULLY_CONNECTED LEAKY_RELU LOGISTIC MAX_POOL_2D MEAN PRELU RELU RELU6 "
     "RESIZE_NEAREST_NEIGHBOR RSQRT SELECT_V2 SOFTMAX STRIDED_SLICE SUM TANH TRANSPOSE "
@@ -18,9 +18,9 @@ _OPERATORS_BY_TYPES = {
     "float32 int8 int16 int32": "ADD DYNAMIC_UPDATE_SLICE MUL PAD PADV2 SPLIT SPLIT_V "
     "SQUARED_DIFFERENCE SUB UNPACK",
     "float32 int8 int16 int32 bool": "CAST SLICE",
-    "float32 int8 int16 int32 int64": "GREATER MAXIMUM MINIMUM PACK",
+    "float32 int8 int16 int32 int64": "MAXIMUM MINIMUM PACK",
     "float32 int8 int16 int32 int64 bool": "CONCATENATION",
-    "float32 int8 int32 int64": "GREATER_EQUAL LESS LESS_EQUAL ZEROS_LIKE",
+    "float32 int8 int32 int64": "GREATER GREATER_EQUAL LESS LESS_EQUAL ZEROS_LIKE",
     "float32 int8 int32 int64 bool": "EQUAL NOT_EQUAL",
     "float32 int8 uint8 int16 int32": "QUANTIZE",
     "float32 int8 uint8 int16 int32 int64 bool": "ASSIGN_VARIABLE BROADCAST_TO RESHAPE "
@@ -45,6 +45,7 @@ MICRO_FAULTS = {
     "DEQUANTIZE/channels/*": "uses the first scale for every channel",
     "EMBEDDING_LOOKUP/dequantized_rows/*": "uses the first scale for every row",
     "FULLY_CONNECTED/sparse_*": "reads sparse weights as dense",
+    "GREATER/*/int16/*": "rescales int16 by multipliers that it never set",
     "MEAN/no_values/*": "crashes on an empty axis",
     "MUL/plain_numbers/int16/*": "misreads int16 without quantization",
     "MUL/products_as_bytes/*": "misreads int16 inputs with an 8-bit output",

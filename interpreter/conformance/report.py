@@ -33,7 +33,10 @@ class Counterexample:
         return {**described.as_dict(), "reason": self.reason, "values": values}
 
     def lines(self) -> list[str]:
-        actual = (f"actual {at}: {list(x.shape)} = {shown(x)}" for at, x in enumerate(self.actual))
+        actual = (
+            f"actual {at}: {x.dtype}{list(x.shape)} = {shown(x)}"
+            for at, x in enumerate(self.actual)
+        )
         return [*self.description.lines(), *actual, self.reason]
 
 

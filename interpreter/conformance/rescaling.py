@@ -10,6 +10,7 @@ from lucilite.interpreter.conformance.description import Described, Description
 from lucilite.kernels.activation import Clamp
 from lucilite.kernels.fixed_point import Multiplier
 from lucilite.kernels.operand import Operand
+from lucilite.kernels.operators.relu import CLAMP_BOUNDS
 from lucilite.kernels.type_groups import INT16, QUANTIZED
 from lucilite.models.element_type import Array
 
@@ -96,6 +97,8 @@ class Rescaling:
             return cls(multipliers)
         operand = Operand(output.name, output.type, output.shape, output.quantization)
         clamp = Clamp.fused(case.options.get("fused_activation_function", "NONE"), operand)
+        if case.operator in CLAMP_BOUNDS:
+            clamp = Clamp.between(*CLAMP_BOUNDS[case.operator], operand)
         return cls(multipliers, (int(clamp.low), int(clamp.high)))
 
     def as_dict(self) -> dict[str, Any]:

@@ -42,8 +42,7 @@ class Comparison(BinaryKernel):
         return getattr(np, self.operator.name.lower())(a, b)
 
     def quantized(self, a: Operand, b: Operand) -> Rule | None:
-        is_micro_greater = (self.context.arithmetic, self.operator.name) == ("micro", "GREATER")
-        if a.quantization is None or not (a.type in self.rescaled_types or is_micro_greater):
+        if a.quantization is None or a.type not in self.rescaled_types:
             return None
         real_a, real_b = _in_fixed_point(a), _in_fixed_point(b)
         return lambda x, y: self.plain(real_a(x), real_b(y))

@@ -14,7 +14,7 @@ from lucilite.kernels.type_groups import FLOAT32, INT8, INT16, QUANTIZED
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
 
-_BOUNDS = {
+CLAMP_BOUNDS = {
     "RELU": (0.0, np.inf),
     "RELU6": (0.0, 6.0),
     "RELU_N1_TO_1": (-1.0, 1.0),
@@ -22,16 +22,16 @@ _BOUNDS = {
 }
 
 
-@register(*_BOUNDS)
+@register(*CLAMP_BOUNDS)
 class Relu(UnaryKernel):
     types = (FLOAT32, *QUANTIZED)
     differences = ("RELU_N1_TO_1 and RELU_0_TO_1 also take int16.",)
 
     def plain(self, x: Array) -> Any:
-        return np.clip(x, *_BOUNDS[self.operator.name])
+        return np.clip(x, *CLAMP_BOUNDS[self.operator.name])
 
     def quantized(self, x: Operand) -> Rule:
-        bounds = _BOUNDS[self.operator.name]
+        bounds = CLAMP_BOUNDS[self.operator.name]
         if self.context.arithmetic == "micro" and self.operator.name == "RELU6":
             return Clamp.between(*bounds, x)  # It ignores the output's quantization.
         clamp, rescale = Clamp.between(*bounds, self.output), self.rescaling(x)

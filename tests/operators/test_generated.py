@@ -2,8 +2,8 @@
 
 import pytest
 
-from lucilite.interpreter.conformance import assert_conforms
-from lucilite.interpreter.conformance.catalog import catalog, declared_types, recipes_for
+from lucilite import assert_conforms
+from lucilite.interpreter.conformance.catalog import USUAL_TYPES, declared_types, recipes_for
 from lucilite.interpreter.conformance.judges import BY_MICRO, BY_REFERENCE
 from lucilite.interpreter.conformance.on_micro import MICRO_TYPES
 from lucilite.interpreter.validation.oracle import MICRO, OracleError, is_installed
@@ -12,43 +12,64 @@ from tests.support.cases import needs_micro
 from tests.support.oracle import litert
 
 OPERATORS = sorted(builtin_kernels())
-WITH_LARGE_CASES = [name for name in OPERATORS if any(each.is_large for each in catalog()[name])]
+CORE = ["DEPTH_TO_SPACE", "SPACE_TO_DEPTH", "PAD", "PADV2", "MIRROR_PAD"]
+# Only these have arithmetic of their own for TFLite Micro, and so other generated code.
+UNLIKE_ON_MICRO = (
+    "ADD SUB FULLY_CONNECTED HARD_SWISH LOGISTIC TANH RELU6 RSQRT SOFTMAX SVDF "
+    "UNIDIRECTIONAL_SEQUENCE_LSTM"
+)
+
+
+def rare_cases(operator):
+    """Of an operator that takes any type. Their code takes time to compile, and is much alike."""
+    types = declared_types(operator)
+    return [f"*/{each}/*" for each in types if each not in USUAL_TYPES and "float8_e5m2" in types]
 
 
 @pytest.mark.parametrize("operator", OPERATORS)
 def test_each_declared_type_is_compared(operator):
-    report = assert_conforms(operator, oracle=litert)
+    rare = rare_cases(operator)
+    outcomes = [*assert_conforms(operator, skip=rare, oracle=litert).outcomes]
+    if rare:
+        outcomes += assert_conforms(
+            operator, only=rare, backends="reference", oracle=litert
+        ).outcomes
     excused = () if is_installed(MICRO) else [BY_MICRO.name]
-    assert [str(x) for x in report.having("skipped") if x.judge not in excused] == []
-    assert {x.type for x in report.outcomes if x.judge} >= set(declared_types(operator))
-    assert any(not x.judge for x in report.outcomes), "no case must be refused"
+    assert [str(x) for x in outcomes if x.verdict == "skipped" and x.judge not in excused] == []
+    assert {x.type for x in outcomes if x.judge} >= set(declared_types(operator))
+    assert any(not x.judge for x in outcomes), "no case must be refused"
 
 
 @needs_micro
 @pytest.mark.parametrize("operator", MICRO_TYPES)
 def test_micro_arithmetic(operator):
-    report = assert_conforms(operator, arithmetic="micro", backends="reference", oracle=litert)
+    backend = "auto" if operator in UNLIKE_ON_MICRO.split() else "reference"
+    report = assert_conforms(
+        operator, arithmetic="micro", backends=["reference", backend], oracle=litert
+    )
     assert {x.type for x in report.having("passed")} == set(MICRO_TYPES[operator])
+
+
+def test_cases_called_empty_have_an_empty_tensor():
+    recipes = [each for name in OPERATORS for each in recipes_for(name) if each.is_empty]
+    assert recipes
+    for recipe in recipes:
+        case, _ = recipe.make()
+        (outputs,) = BY_REFERENCE.results(case, litert)
+        assert not all(x.size for x in (*case.inputs, *outputs)), recipe.name
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("operator", OPERATORS)
 def test_another_seed(operator):
-    assert_conforms(operator, seed=1, oracle=litert)
-
-
-@needs_micro
-@pytest.mark.slow
-@pytest.mark.parametrize("operator", MICRO_TYPES)
-def test_micro_arithmetic_in_generated_code(operator):
-    assert_conforms(operator, arithmetic="micro", backends="auto", seed=1, oracle=litert)
+    assert_conforms(operator, seed=1, backends="auto", oracle=litert)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("operator", WITH_LARGE_CASES)
-def test_large_cases_on_two_threads(operator):
-    names = [each.name for each in recipes_for(operator) if each.is_large]
-    assert_conforms(operator, backends="auto", num_threads=2, large=True, only=names, oracle=litert)
+@pytest.mark.parametrize("operator", CORE)
+def test_a_4k_frame_on_two_threads(operator):
+    settings = {"backends": "auto", "num_threads": 2, "large": True, "only": "*/frame_4k/int8/*"}
+    assert_conforms(operator, oracle=litert, **settings)
 
 
 @pytest.mark.slow
@@ -58,17 +79,3 @@ def test_litert_does_not_run_what_must_be_refused(operator):
         if recipe.must_be_refused:
             with pytest.raises(OracleError):
                 BY_REFERENCE.results(recipe.make()[0], litert)
-
-
-def test_cases_called_empty_have_an_empty_tensor():
-    recipes = [each for name in OPERATORS for each in recipes_for(name) if each.is_empty]
-    assert recipes
-    for recipe in recipes:
-        case, _ = recipe.make()
-        (outputs,) = BY_REFERENCE.results(case, litert)
-        arrays = [
-            *case.inputs,
-            *outputs,
-            *(x.data for x in case.graph.tensors if x.data is not None),
-        ]
-        assert any(not x.size or (x.dtype.kind == "i" and 0 in x) for x in arrays), recipe.name

@@ -46,11 +46,11 @@ IN_FLOAT32, IN_INT32 = partial(Widened, wide=FLOAT32), partial(Widened, wide=INT
 
 def _shapes(draw: Draw) -> tuple[Shape, Shape]:
     """Two shapes that broadcast. Each size of the result is a choice, so that it can shrink."""
-    pair = draw.pick(*_SHAPES)
+    pair = draw.pick(*_SHAPES[3 if draw.wants_empty_axis else 0 :])
     whole = draw.emptied(*map(draw.many, np.broadcast_shapes(*pair)))
     first, second = (
         tuple(
-            1 if own == 1 else size
+            min(own, size)
             for own, size in zip(shape, whole[len(whole) - len(shape) :], strict=True)
         )
         for shape in pair

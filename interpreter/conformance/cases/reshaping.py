@@ -134,9 +134,9 @@ def _passable(dtype: str) -> type[Fed]:
     return Fed if dtype in _COPIED_WHOLE.split() else Constant
 
 
-@cases("BROADCAST_ARGS", count=3, empty=1)
+@cases("BROADCAST_ARGS", count=3)
 def joint_shapes(draw: Draw, name: str, dtype: str) -> Case:
-    whole = draw.shape(1, 4)
+    whole = draw.wholes(0, 6, draw.whole(1, 4)).tolist()
     first, second = ([draw.pick(size, 1) for size in whole] for _ in range(2))
     shorter = second[draw.whole(0, len(whole)) :]
     return one_operator(name, Fed(np.array(first, dtype)), Fed(np.array(shorter, dtype)))

@@ -1,0 +1,55 @@
+"""Which backends take a case, found by planning it for them. Nothing is compiled."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+from lucilite.interpreter.conformance.case import Case
+from lucilite.interpreter.runtime import Runtime
+from lucilite.interpreter.settings import Settings
+from lucilite.interpreter.workspace import Workspace
+from lucilite.kernels.backend import Source
+from lucilite.kernels.errors import DeviceWarning
+from lucilite.kernels.primitives import Primitive
+
+
+@dataclass(frozen=True)
+class DryBackend:
+    """Accepts what a real backend does, and stands in for the programs that it would compile."""
+
+    name: str
+    accepts: Callable[[Primitive], bool]
+    device: str = "none"
+    works_in_arena: bool = False
+    fallback: None = None
+    scratch_bytes: int = 0
+
+    def compile(self, *_: object) -> Self:
+        return self
+
+    def bind(self, *_: object) -> Callable[[], object]:
+        return lambda: None
+
+    def sources(self) -> list[Source]:
+        return []
+
+    def place(self, case: Case, operator: str) -> set[str]:
+        """What runs the case's operators of this name: this backend, "reference" or "folded"."""
+        runtime = Runtime(case.model, Settings("reference"))
+        runtime.backend = self  # type: ignore[assignment]
+        workspace = Workspace(runtime, 0)
+        with warnings.catch_warnings(action="ignore", category=DeviceWarning):
+            workspace.allocate()
+        return {each.backend for each in workspace.plans[0].placements() if each.name == operator}
+
+
+def dry_backends() -> list[DryBackend]:
+    """The `gpu` one has the limits that every WebGPU adapter offers."""
+    from lucilite.kernels.cpu.backend import CpuBackend
+    from lucilite.kernels.gpu.backend import fits
+    from lucilite.kernels.gpu.task import DeviceLimits
+
+    on_gpu = partial(fits, limits=DeviceLimits())
+    return [DryBackend("cpu", CpuBackend(1).accepts), DryBackend("gpu", on_gpu)]

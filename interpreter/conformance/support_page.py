@@ -1,0 +1,136 @@
+"""Write the page of supported operators from the registry and the cases. Run it with `-m`."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import product
+
+from lucilite.interpreter.conformance.catalog import Recipe, declared_types, recipes_for
+from lucilite.interpreter.conformance.on_micro import MICRO_FAULTS, MICRO_TYPES
+from lucilite.interpreter.conformance.placement import DryBackend, dry_backends
+from lucilite.interpreter.plan import FOLDED
+from lucilite.kernels.registry import builtin_kernels
+from lucilite.kernels.type_groups import FIXED_WIDTH, MOVABLE
+from lucilite.kernels.weighted import WeightedKernel
+from lucilite.models.files import write_atomically
+from lucilite.models.schema import is_builtin
+
+_GROUPS = {"any": list(map(str, MOVABLE)), "any but string": list(map(str, FIXED_WIDTH))}
+_DRAWS = 4
+
+_INTRODUCTION = """\
+# Operators
+
+lucilite has kernels for {builtin} builtin operators, which are all that LiteRT 2.4.1 registers, and
+for {custom} custom ones. Each is compared with LiteRT in each of its types by
+[`lucilite conform`](conform.md). To add or replace one, see [Write a kernel](write-a-kernel.md).
+
+This page is generated from the registry and those cases, and CI checks that it is current:
+
+```console
+python -m lucilite.interpreter.conformance.support_page docs/operators.md
+```
+
+## Types and backends
+
+| Column | Meaning |
+|---|---|
+| Types | Those of the input that holds the data. The `reference` backend runs them all. |
+| Beyond LiteRT | Types that LiteRT's reference does not take from Python, or misreads. \
+[An equivalent](conform.md#who-says-what-is-right) judges them. |
+| `cpu`, `gpu` | Types in which cases become generated code. Some options, and weights or \
+indices that arrive at run time, can still send an operator to the NumPy kernel; \
+`lucilite inspect` shows it. "folded" is computed while planning. |
+| Micro | Types in which `arithmetic="micro"` is compared with TFLite Micro. |
+"""
+
+
+def support_page() -> str:
+    names = sorted(builtin_kernels())
+    builtin = sum(map(is_builtin, names))
+    backends = dry_backends()
+    header = "Operator", "Types", "Beyond LiteRT", *(f"`{x.name}`" for x in backends), "Micro"
+    faults = (
+        (pattern.partition("/")[0], f"It {fault}.") for pattern, fault in MICRO_FAULTS.items()
+    )
+    sections = [
+        _INTRODUCTION.format(builtin=builtin, custom=len(names) - builtin),
+        _table(header, (_support(name, backends) for name in names)),
+        "## Weights\n",
+        _table(("Operator", "Input", "Weights"), _weights(names)),
+        "## Differences from LiteRT\n\nBeside the types above:\n",
+        _differences(names),
+        "## Differences from TFLite Micro\n",
+        'Where TFLite Micro gives a wrong result, `arithmetic="micro"` keeps the right one.\n',
+        _table(("Operator", "TFLite Micro"), faults),
+    ]
+    return "\n".join(sections)
+
+
+def _support(name: str, backends: Sequence[DryBackend]) -> list[str]:
+    declared, by_type = declared_types(name), defaultdict(list)
+    for recipe in recipes_for(name):
+        if not (recipe.must_be_refused or recipe.is_large or recipe.is_empty):
+            by_type[str(recipe.input_type())].append(recipe)
+    beyond = [each for each in declared if all(x.make()[0].judge for x in by_type[each])]
+    group = next((label for label, types in _GROUPS.items() if set(types) <= set(declared)), "")
+    listed = [group] * bool(group) + [x for x in declared if x not in _GROUPS.get(group, ())]
+    return [
+        name,
+        ", ".join(listed),
+        _subset(beyond, declared),
+        *(_placement(name, by_type, backend) for backend in backends),
+        _subset(MICRO_TYPES.get(name, []), declared),
+    ]
+
+
+def _placement(name: str, by_type: dict[str, list[Recipe]], backend: DryBackend) -> str:
+    found, places = [], set()
+    for element_type, recipes in by_type.items():
+        # Every type is tried on the same few draws, so that none misses out by chance.
+        one_of_each = {(each.topic, str(each.variant)): each for each in recipes}.values()
+        for recipe, number in product(one_of_each, range(_DRAWS)):
+            places |= (placed := backend.place(replace(recipe, number=number).make()[0], name))
+            if backend.name in placed:
+                found.append(element_type)
+                break
+    return FOLDED if places == {FOLDED} else _subset(found, declared_types(name))
+
+
+def _subset(chosen: Sequence[str], declared: Sequence[str]) -> str:
+    """The shorter of what is in and what is out."""
+    inside = [each for each in declared if each in chosen]
+    outside = [each for each in declared if each not in chosen]
+    if inside and not outside:
+        return "all"
+    return f"all but {', '.join(outside)}" if len(outside) + 1 < len(inside) else ", ".join(inside)
+
+
+def _weights(names: Sequence[str]) -> Iterable[Sequence[str]]:
+    for name in names:
+        if issubclass(kernel := builtin_kernels()[name], WeightedKernel):
+            for element_type, weights in kernel.weight_types.items():
+                yield name, str(element_type), ", ".join(map(str, weights))
+
+
+def _differences(names: Sequence[str]) -> str:
+    sharing: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for name in names:
+        if differences := builtin_kernels()[name].differences:
+            sharing[differences].append(name)
+    rows = (
+        (", ".join(group), " ".join(said).replace("**", "^")) for said, group in sharing.items()
+    )
+    return _table(("Operator", "lucilite"), rows)
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [f"| {' | '.join(row)} |\n" for row in (header, *rows)]
+    return "".join([lines[0], "|---" * len(header) + "|\n", *lines[1:]])
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit("give the file to write, such as docs/operators.md")
+    write_atomically(sys.argv[1], support_page().encode())

@@ -1,0 +1,189 @@
+"""Faults planted in users' kernels are found, and shrink to small cases."""
+
+import json
+
+import numpy as np
+import pytest
+
+import lucilite
+from lucilite import UsageError
+from lucilite.interpreter import cli
+from lucilite.interpreter.conformance.catalog import recipes_for
+from lucilite.interpreter.validation import oracle
+from lucilite.kernels.registry import builtin_kernels, registered_kernels
+from lucilite.kernels.type_groups import INT8
+from tests.support.oracle import litert
+
+PIXEL_SHUFFLE = """
+import lucilite
+
+@lucilite.register("DEPTH_TO_SPACE")
+class PixelShuffle(lucilite.Kernel):
+    def execute(self, x):
+        (n, h, w, depth), b = x.shape, self.options["block_size"]
+        blocks = x.reshape(n, h, w, depth // b**2, b, b).transpose(0, 1, 4, 2, 5, 3)
+        return blocks.reshape(n, h * b, w * b, depth // b**2)
+"""
+
+
+class OneWrongValue(builtin_kernels()["RELU"]):
+    def execute(self, x):
+        return np.where(x == 77, x ^ 1, super().execute(x))
+
+
+class WrongInWideRows(builtin_kernels()["PAD"]):
+    def execute(self, x, paddings):
+        padded = super().execute(x, paddings)
+        return padded + (x.size > 0 and x.shape[-1] > 30)
+
+
+class MirrorsOnAndOn(builtin_kernels()["MIRROR_PAD"]):
+    def configure(self, x: lucilite.Operand, paddings: lucilite.Operand):
+        return self.padded_shape(x, paddings)
+
+
+class ReluOfInt8(builtin_kernels()["RELU"]):
+    types = (INT8,)
+
+
+class NoThirdAxis(builtin_kernels()["ZEROS_LIKE"]):
+    def configure(self, x: lucilite.Operand):
+        x.require_rank(1, 2)
+        return x.shape
+
+
+def check(operator, kernel, **settings):
+    kernels = {operator: kernel}
+    return lucilite.conform(kernels=kernels, backends="reference", oracle=litert, **settings)
+
+
+def shrunk_inputs(report):
+    assert report.status == 1
+    return [each.values[0] for each in report.failures[0].shrunk.description.inputs]
+
+
+def test_one_wrong_value_shrinks_to_that_value():
+    (x,) = shrunk_inputs(check("RELU", OneWrongValue, types="int8"))
+    assert x.tolist() == [77]
+
+
+def test_a_fault_that_needs_a_wide_row_shrinks_to_one_such_row():
+    x, paddings = shrunk_inputs(check("PAD", WrongInWideRows, types="float32"))
+    assert x.shape == (33,)
+    assert not paddings.any()
+
+
+def test_running_what_must_be_refused_fails_with_the_reason():
+    report = check("MIRROR_PAD", MirrorsOnAndOn, only="*/refused_*")
+    assert {each.case.split("/")[1] for each in report.failures} == {"refused_beyond_the_mirror"}
+    assert "must refuse: operator 0 MIRROR_PAD" in report.failures[0].reason
+    assert "by at most" in report.failures[0].reason
+
+
+def test_refusing_a_valid_case_fails():
+    report = check("ZEROS_LIKE", NoThirdAxis)
+    assert shrunk_inputs(report)[0].shape == (1, 1, 1)
+    assert "it refused a valid case" in report.failures[0].reason
+    assert {each.type for each in report.failures} <= {"float32", "int32", "int64"}
+    assert "LiteRT's reference does not run it either" in report.having("skipped")[0].reason
+
+
+def test_types_that_a_kernel_does_not_declare_are_skipped():
+    report = check("RELU", ReluOfInt8)
+    assert report.status == 0
+    assert {each.type for each in report.having("passed") if each.judge} == {"int8"}
+
+
+def test_a_kernel_that_met_no_valid_case_has_not_passed():
+    report = check("RELU", ReluOfInt8, types="float32")
+    assert report.status == 2
+    assert "not checked: every valid case of RELU was skipped" in str(report)
+
+
+def test_an_oracle_that_crashes_is_reported_as_that():
+    class Crashing(oracle.Oracle):
+        def run_calls(self, *_):
+            raise oracle.OracleCrashedError("LiteRT's reference aborted (SIGABRT)")
+
+    report = lucilite.conform("RANK", backends="reference", oracle=Crashing())
+    assert report.status == 2
+    assert "on reference: LiteRT's reference aborted (SIGABRT)" in str(report)
+
+
+def test_the_helper_for_pytest_raises_the_report():
+    with pytest.raises(AssertionError, match=r"(?s)RELU/.*shrinks to.* = \[77\]"):
+        lucilite.assert_conforms(kernels={"RELU": OneWrongValue}, types="int8", oracle=litert)
+
+
+def test_a_seed_settles_the_cases():
+    def first_input(seed):
+        return next(recipes_for("ADD", seed)).make()[0].inputs[0].tobytes()
+
+    assert first_input(5) == first_input(5) != first_input(6)
+
+
+def test_more_rounds_keep_the_first_and_add_as_many_again():
+    once, twice = ([each.name for each in recipes_for("PAD", rounds=count)] for count in (1, 2))
+    assert twice[: len(once)] == once
+    assert len(set(twice)) == 2 * len(once)
+
+
+def test_the_command_reports_a_failure_as_json(tmp_path, capsys):
+    (file := tmp_path / "mine.py").write_text(PIXEL_SHUFFLE)
+    words = ["conform", "--kernels", str(file), "--type", "int8", "--backend", "reference"]
+    assert cli.main([*words, "--json"]) == 1
+    report = json.loads(capsys.readouterr().out)
+    assert (report["version"], report["status"]) == (1, 1)
+    assert report["operators"][0]["failed"] == len(report["failed"])
+    shrunk = report["failed"][0]["shrunk"]
+    assert (shrunk["options"], shrunk["inputs"][0]["shape"]) == ({"block_size": 2}, [1, 1, 1, 8])
+    ((x,),), (actual,) = shrunk["values"]["inputs"], shrunk["values"]["actual"]
+    assert np.ravel(actual).tolist() == np.ravel(x)[[0, 4, 1, 5, 2, 6, 3, 7]].tolist()
+    assert registered_kernels()["DEPTH_TO_SPACE"] is builtin_kernels()["DEPTH_TO_SPACE"]
+
+
+def test_the_command_prints_a_table(capsys):
+    assert cli.main(["conform", "rank", "--backend", "reference"]) == 0
+    header, row, *_ = capsys.readouterr().out.splitlines()
+    assert header.split() == ["operator", "subject", "passed", "failed", "skipped", "unjudged"]
+    assert row.split() == ["RANK", "reference", str(len(list(recipes_for("RANK")))), "0", "0", "0"]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["DEPTH2SPACE"], "no cases for an operator 'DEPTH2SPACE'; there are for DEPTH_TO_SPACE"),
+        (["RELU", "--type", "bool"], "no case of RELU meets the conditions"),
+        (["--only", "nothing"], "no case meets the conditions"),
+        (["RELU", "--type", "int9"], "no element type for int9"),
+        (["--kernels", "absent.py"], "No such file"),
+        (["--command", "./absent"], "names no program"),
+        (["--command", "'"], "cannot read the command"),
+        (["--command", "true", "--backend", "cpu"], "a command is checked by itself"),
+    ],
+)
+def test_what_cannot_run_has_status_2(words, message, capsys):
+    assert cli.main(["conform", *words]) == 2
+    assert message in capsys.readouterr().err
+
+
+def test_without_litert_the_message_says_what_to_install(monkeypatch, capsys):
+    monkeypatch.setattr(oracle, "is_installed", lambda runtime: False)
+    assert cli.main(["conform", "RELU"]) == 2
+    assert "pip install 'lucilite[validate]'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("x = 1\n1 / 0", r"mine.py, line 2: ZeroDivisionError"),
+        ("def", "SyntaxError"),
+        ("import sys; sys.exit(3)", "SystemExit"),
+        ("", "registers no kernel"),
+        (PIXEL_SHUFFLE.replace('"DEPTH_TO_SPACE"', '"Mine"'), "no cases for an operator 'Mine'"),
+    ],
+)
+def test_a_file_of_kernels_that_is_of_no_use_is_refused(source, message, tmp_path):
+    (file := tmp_path / "mine.py").write_text(source)
+    with pytest.raises(UsageError, match=message):
+        lucilite.conform(kernels=file)

@@ -1,0 +1,31 @@
+"""lucilite has every operator that LiteRT has, and its page of operators says so."""
+
+from pathlib import Path
+
+import pytest
+
+from lucilite import ModelBuilder, serialize_model
+from lucilite.interpreter.conformance.support_page import support_page
+from lucilite.interpreter.validation.oracle import OracleRefusedError
+from lucilite.kernels.registry import builtin_kernels
+from lucilite.models import schema
+from tests.support.oracle import litert
+
+NOT_OPERATORS = {"CUSTOM", "DELEGATE", "PLACEHOLDER_FOR_GREATER_OP_CODES"}
+
+
+def test_litert_lacks_each_builtin_that_has_no_kernel():
+    builtins = set(schema.enum_names("BuiltinOperator").values()) - NOT_OPERATORS
+    assert len(builtins & set(builtin_kernels())) == 172
+    for name in builtins - set(builtin_kernels()):
+        builder = ModelBuilder()
+        with pytest.raises(OracleRefusedError, match="Didn't find op for builtin opcode"):
+            litert.run(serialize_model(builder.build(builder.op(name))), [])
+
+
+@pytest.mark.slow
+def test_the_page_of_operators_is_current():
+    pytest.importorskip("llvmlite")
+    page = (Path(__file__).parents[2] / "docs" / "operators.md").read_text(encoding="utf-8")
+    advice = "run: python -m lucilite.interpreter.conformance.support_page docs/operators.md"
+    assert page.splitlines() == support_page().splitlines(), advice
