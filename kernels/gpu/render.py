@@ -68,7 +68,7 @@ _KNOWN_FIELDS = {
 def render(primitive: Primitive, limits: DeviceLimits) -> list[Task]:
     if not isinstance(primitive, Fusible) or type(primitive) not in _WRITERS:
         raise UnsupportedError
-    if not _is_known(primitive) or primitive.target in primitive.reads:
+    if not (_is_known(primitive) and primitive.target.size) or primitive.target in primitive.reads:
         raise UnsupportedError
     tasks = []
     for part in _split(primitive):

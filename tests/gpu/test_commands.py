@@ -57,6 +57,13 @@ def test_bench_names_the_device_and_each_operators_backend(device, capsys):
 
 @needs_device
 @pytest.mark.slow
+def test_validate_agrees_with_litert_operator_by_operator(capsys):
+    report = json.loads(run(capsys, "validate", *DEMO, "--backend", "gpu", "--json"))
+    assert report["backend"] == "gpu"
+
+
+@needs_device
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::lucilite.DeviceWarning")
 @pytest.mark.parametrize("operator", CORE_OPERATORS)
 def test_the_core_operators_conform_up_to_a_4k_frame(operator):

@@ -137,6 +137,11 @@ def test_threads_share_an_interpreter_and_a_pickle_has_its_own():
     np.testing.assert_array_equal(outputs, [copy.run(x) for x in inputs])
 
 
+def test_a_failure_in_wgpu_is_a_device_error(device):
+    with pytest.raises(DeviceError, match="failed"), device.in_use():
+        device.storage(2**50)
+
+
 def test_a_call_after_an_interrupted_one_is_right(device, monkeypatch):
     interpreter = opened()
     interpreter.allocate_tensors()
