@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
-import numpy as np
-
 from lucilite.interpreter.conformance.case import Case, Results
+from lucilite.models.custom_options import read_custom_options
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Tensor
 
@@ -97,9 +96,5 @@ def _options(case: Case, name: str) -> dict[str, Any]:
     operator = case.find(name)[1]
     if not operator.custom_options:
         return dict(operator.options)
-    from flatbuffers import flexbuffers
-
-    try:
-        return dict(flexbuffers.Loads(operator.custom_options))
-    except Exception:  # Not a FlexBuffer map; the parser checks nothing, so it can raise anything.
-        return {"custom_options": np.frombuffer(operator.custom_options, np.uint8).tolist()}
+    raw = {"custom_options": list(operator.custom_options)}
+    return read_custom_options(operator.custom_options) or raw

@@ -1,4 +1,4 @@
-"""Run generated code with every tensor, constant and scratch between pages that cannot be touched.
+"""Run generated code with each of its arrays between pages that cannot be touched.
 
 A stray access then ends the process, so only child processes use this.
 """
@@ -10,8 +10,9 @@ from unittest.mock import patch
 
 import numpy as np
 
+from lucilite.interpreter import executor
 from lucilite.interpreter.settings import Settings
-from lucilite.kernels import memory
+from lucilite.kernels import memory, resources
 from lucilite.kernels.backend import READ_SLACK
 
 SIDES = ("start", "end")
@@ -51,7 +52,7 @@ class _Twins(dict):
 
     def __missing__(self, operand):
         array, owner = self._arrays[operand], self._aliases.get(operand, operand)
-        if operand.is_variable:  # Python may write it in the middle of a run, as CALL_ONCE does.
+        if operand.is_variable:  # Guarded from birth, as Python may write it in mid-run.
             return array
         if owner not in self.blocks:
             self.blocks[owner] = Guarded(array.nbytes, self._side)
@@ -60,19 +61,14 @@ class _Twins(dict):
 
 
 class GuardedProgram:
-    def __init__(self, program, kept, aliases, constants, side):
+    def __init__(self, program, kept, aliases, guards):
         self.scratch_bytes, self.sources = program.scratch_bytes, program.sources
-        self._program, self._aliases, self._constants, self._side = (
-            program,
-            aliases,
-            constants,
-            side,
-        )
+        self._program, self._aliases, self._guards = program, aliases, guards
         self._kept = {aliases.get(operand, operand) for operand in kept}
 
     def bind(self, arrays, scratch):
-        twins = _Twins(arrays, self._aliases, self._side)
-        own_scratch = Guarded(self.scratch_bytes, self._side)
+        twins = _Twins(arrays, self._aliases, self._guards.side)
+        own_scratch = Guarded(self.scratch_bytes, self._guards.side)
         call = self._program.bind(twins, own_scratch.bytes)
 
         def run():
@@ -80,8 +76,7 @@ class GuardedProgram:
                 block.bytes[:] = twins.originals[operand]
             call()
             own_scratch.check("its scratch")
-            for block in self._constants:
-                block.check("a constant")
+            self._guards.check()
             for operand, block in twins.blocks.items():
                 block.check(operand)
                 if operand in self._kept:
@@ -93,33 +88,46 @@ class GuardedProgram:
 class GuardedBackend:
     works_in_arena = False  # Each operand has pages of its own, so none may lie within another.
 
-    def __init__(self, backend, side):
-        self._backend, self._side = backend, side
+    def __init__(self, backend, guards):
+        self._backend, self._guards = backend, guards
 
     def __getattr__(self, name):
         return getattr(self._backend, name)
 
     def compile(self, primitives, kept, aliases):
-        constants = []
+        program = self._backend.compile(primitives, kept, aliases)
+        return GuardedProgram(program, kept, aliases, self._guards)
 
-        def guarded_zeros(size):
-            constants.append(Guarded(size, self._side))
-            constants[-1].bytes[:] = 0
-            return constants[-1].bytes
 
-        with patch.object(memory, "aligned_zeros", guarded_zeros):
-            program = self._backend.compile(primitives, kept, aliases)
-        return GuardedProgram(program, kept, aliases, constants, self._side)
+class _Guards:
+    """Allocates what lies outside the arena: packed constants, and state."""
+
+    def __init__(self, side):
+        self.side, self._blocks = side, []
+
+    def zeros(self, size):
+        self._blocks.append(block := Guarded(size, self.side))
+        block.bytes[:] = 0
+        return block.bytes
+
+    def check(self):
+        for block in self._blocks:
+            block.check("a constant or a variable")
 
 
 @contextmanager
 def guard_pages(side):
-    """For the interpreters that are made meanwhile."""
-    unguarded = Settings.open_backend
+    """For the interpreters that are made and planned meanwhile."""
+    unguarded, guards = Settings.open_backend, _Guards(side)
 
     def open_backend(settings):
         backend = unguarded(settings)
-        return backend and GuardedBackend(backend, side)
+        return backend and GuardedBackend(backend, guards)
 
-    with patch.object(Settings, "open_backend", open_backend):
+    with (
+        patch.object(Settings, "open_backend", open_backend),
+        patch.object(memory, "aligned_zeros", guards.zeros),
+        patch.object(resources, "aligned_zeros", guards.zeros),
+        patch.object(executor, "allocate_arena", guards.zeros),
+    ):
         yield

@@ -28,7 +28,7 @@ class Mutant:
     content: bytes
     values: dict[int, np.ndarray]  # To feed, by tensor.
     settings: dict
-    guarded_side: str
+    guarded_side: str | None  # Without guards, tensors share memory as they do in real use.
     commands: list[str]
 
     @classmethod
@@ -50,7 +50,8 @@ class Mutant:
             "arithmetic": rng.choice(("litert", "litert", "micro")),
             "num_threads": rng.choice((1, 1, 2)),
         }
-        side, commands = rng.choice(SIDES), _COMMANDS if rng.random() < 0.05 else []
+        side = rng.choice((*SIDES, *SIDES, None))
+        commands = _COMMANDS if rng.random() < 0.05 else []
         return cls(history, bytes(content), values, settings, side, commands)
 
     def __str__(self):
@@ -60,7 +61,8 @@ class Mutant:
         """Load it, plan it and call it twice. Yields the name of each stage as that starts."""
         with ExitStack() as stack:
             stack.enter_context(warnings.catch_warnings(action="ignore", category=UserWarning))
-            stack.enter_context(guard_pages(self.guarded_side))
+            if self.guarded_side:
+                stack.enter_context(guard_pages(self.guarded_side))
             yield "in a command"
             for command in self.commands:
                 self._run_command(*command.split())

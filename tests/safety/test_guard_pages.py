@@ -73,12 +73,11 @@ def test_the_guards_catch_a_stray_access(side, action, offset, outcome):
 def _check(name, model, inputs, threads):
     """The same results as without guards, where the slack holds other bytes."""
     print(name, flush=True)
-    plain = Interpreter(model, backend="cpu", num_threads=threads)
-    expected = plain.run(*inputs)
+    expected = Interpreter(model, backend="cpu", num_threads=threads).run(*inputs)
     for side in SIDES:
         with guard_pages(side):
-            guarded = Interpreter(model, backend="cpu", num_threads=threads)
-        for actual, wanted in zip(guarded.run(*inputs), expected, strict=True):
+            guarded = Interpreter(model, backend="cpu", num_threads=threads).run(*inputs)
+        for actual, wanted in zip(guarded, expected, strict=True):
             assert_matches(actual, wanted, tolerance=0)
 
 
