@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from lucilite.kernels.cpu.epilogue import Epilogue
 from lucilite.kernels.cpu.ir import Type, Value
 from lucilite.kernels.cpu.routine import Arguments, Routine, ceil_div, unravel
+from lucilite.kernels.cpu.site import Site
 
 LONGEST_ROW = 24  # There is a shuffle for each element of a row.
 
@@ -48,7 +49,7 @@ class ShortRowsRoutine(Routine):
                 runs.append(self._spread(start, strides[-1], along) if is_broadcast else start)
             with f.loop(0, lanes * length, lanes) as column:
                 no_result = f.constant(Type("i32", lanes), 0)
-                self.flat.at(self.target, runs, column).store(no_result, lanes, 0)
+                Site(self.flat, self.target, runs, column).store(no_result, lanes, 0)
 
     def _spread(self, start: Value, row_stride: int, column_stride: int) -> Value:
         """One of the strides is the size of an element, and the other is 0."""
