@@ -27,20 +27,13 @@ def main():
     if arguments.replay is not None:
         return _replay(make_mutant(arguments.replay), arguments.save)
 
-    _import_everything(make_mutant, cpu_share)
+    make_mutant(0)  # Imports all the cases and kernels: once, and not in each child.
     tally = supervise(make_mutant, range(arguments.count))
     for outcome, count in tally.outcomes.most_common():
         print(f"{count:>9,}  {outcome}")
     for defect, numbers in sorted(tally.defects.items()):
         print(f"{defect}: {len(numbers)} mutants, such as {', '.join(map(str, numbers[:8]))}")
     return bool(tally.defects)
-
-
-def _import_everything(make_mutant, cpu_share):
-    """Once, and not in each child."""
-    make_mutant(0)
-    if cpu_share:
-        importlib.import_module("lucilite.kernels.cpu.backend")
 
 
 def _replay(mutant, path):

@@ -4,6 +4,7 @@ import random
 import warnings
 from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from io import StringIO
 from tempfile import NamedTemporaryFile
 
@@ -19,6 +20,7 @@ from tests.fuzz.guard_pages import SIDES, guard_pages
 from tests.fuzz.originals import any_original
 
 LIMITS = Limits(memory=2**24, timeout=2)
+_MUTANTS_PER_ORIGINAL = 10
 _COMMANDS = ["run --random", "run --random --json", "inspect"]
 
 
@@ -34,14 +36,14 @@ class Mutant:
     @classmethod
     def make(cls, seed, number, cpu_share):
         rng = random.Random(f"{seed} {number}")
-        name, model, inputs = any_original(rng)
+        name, model, inputs, sound = _original(seed, number // _MUTANTS_PER_ORIGINAL)
         history, values = [name], dict(zip(model.subgraphs[0].inputs, inputs, strict=True))
         is_by_bytes, count = rng.random() < 0.3, rng.choice((1, 1, 1, 2, 2, 3, 5))
         with np.errstate(all="ignore"):
             for mutation in [] if is_by_bytes else rng.choices(GRAPH_MUTATIONS, k=count):
                 model = _with_one_graph_changed(rng, model, values, mutation)
                 history.append(mutation.__name__)
-        content = bytearray(serialize_model(model))
+        content = bytearray(sound if is_by_bytes else serialize_model(model))
         for mutation in rng.choices(BYTE_MUTATIONS, k=count) if is_by_bytes else []:
             mutation(rng, content)
             history.append(mutation.__name__)
@@ -51,7 +53,7 @@ class Mutant:
             "num_threads": rng.choice((1, 1, 2)),
         }
         side = rng.choice((*SIDES, *SIDES, None))
-        commands = _COMMANDS if rng.random() < 0.05 else []
+        commands = _COMMANDS if rng.random() < 0.02 else []
         return cls(history, bytes(content), values, settings, side, commands)
 
     def __str__(self):
@@ -96,6 +98,12 @@ class Mutant:
         with np.errstate(all="ignore"):
             values = fitted(self.values.get(index, np.ones(1)), tensor.shape, tensor.type.dtype)
         return values.clip(*tensor.type.limits) if tensor.type.packed_bits else values
+
+
+@lru_cache(maxsize=1)
+def _original(seed, number):
+    name, model, inputs = any_original(random.Random(f"{seed} original {number}"))
+    return name, model, inputs, serialize_model(model)
 
 
 def _with_one_graph_changed(rng, model, values, mutation):

@@ -15,7 +15,7 @@ from lucilite import LimitError, LuciliteError
 MEMORY_CAP = 2**30  # Of address space, beyond what the child starts with.
 PROCESSOR_SECONDS_CAP = 20
 _WALL_SECONDS_CAP = 600  # For a wait that uses no processor time.
-_BATCH = 2000  # A new child lets go of all the compiled code.
+_BATCH = 5000  # A new child lets go of all the compiled code.
 _HANG_SIGNALS = (signal.SIGPROF, signal.SIGALRM)
 
 
