@@ -64,7 +64,7 @@ def bench(
     model: str | os.PathLike[str] | Model,
     shapes: Mapping[str, Shape] | Iterable[ShapeChoice] = (),
     *,
-    threads: int = 1,
+    num_threads: int = 1,
     against: str | Sequence[str] = (),
     seconds: float = 1.0,
     **settings: Any,
@@ -73,12 +73,14 @@ def bench(
     peers = [against] if isinstance(against, str) else list(dict.fromkeys(against))
     for peer in peers:
         require_peer(peer)
+    if peers and settings.get("kernels"):
+        raise UsageError("a peer cannot run Python kernels, so it cannot be timed beside them")
     if not 0 < seconds < math.inf:
         raise UsageError(f"seconds is {seconds}; it must be a positive number")
     settings["limits"] = or_default(settings.get("limits"))  # A child process has no default.
 
     started = time.perf_counter()
-    interpreter = Interpreter(model, num_threads=threads, **settings)
+    interpreter = Interpreter(model, num_threads=num_threads, **settings)
     load = time.perf_counter() - started
     choices = shapes.items() if isinstance(shapes, Mapping) else shapes
     chosen = input_shapes(interpreter.model, choices)
@@ -92,13 +94,17 @@ def bench(
     comparison = None
     if peers:
         content = serialize_model(model) if isinstance(model, Model) else Path(model).read_bytes()
-        comparison = compare_with_peers(Race(content, inputs, peers, [threads], seconds, settings))
-        latency = comparison.standings[OURS].latencies[threads]
+        comparison = compare_with_peers(
+            Race(content, inputs, peers, [num_threads], seconds, settings)
+        )
+        latency = comparison.standings[OURS].latencies[num_threads]
     else:
         latency = time_in_turns({OURS: call}, seconds)[OURS]
-    operators = _profile(interpreter.model, inputs, seconds / 2, num_threads=threads, **settings)
+    operators = _profile(
+        interpreter.model, inputs, seconds / 2, num_threads=num_threads, **settings
+    )
     figures = latency, start_up, arena_of(interpreter), operators, comparison
-    return Report(VERSION, interpreter.backend, interpreter.device, threads, chosen, *figures)
+    return Report(VERSION, interpreter.backend, interpreter.device, num_threads, chosen, *figures)
 
 
 def arena_of(interpreter: Interpreter) -> Arena:

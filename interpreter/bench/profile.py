@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass
 
-from lucilite.interpreter.bench.work import multiply_adds
+from lucilite.interpreter.inspection.costs import multiply_adds
 from lucilite.interpreter.observer import Observer, OperatorEvent
 from lucilite.interpreter.plan import FOLDED
 from lucilite.models.graph import Model, Shape
@@ -65,11 +65,21 @@ class Profiler(Observer):
                 *place,
                 runs[0].name,
                 runs[0].backend,
-                runs[0].outputs[0].shape if runs[0].outputs else (),
+                _output_shape(runs[0]),
                 medians[place],
                 medians[place] / total,
-                sum(multiply_adds(run, model) for run in runs),
+                sum(_multiply_adds(run, model) for run in runs),
                 sum(x.nbytes for run in runs for x in (*run.inputs, *run.outputs) if x is not None),
             )
             for place, runs in sorted(self._last_call.items())
         ]
+
+
+def _output_shape(event: OperatorEvent) -> Shape:
+    return event.outputs[0].shape if event.outputs else ()
+
+
+def _multiply_adds(event: OperatorEvent, model: Model) -> int:
+    graph = model.subgraphs[event.subgraph]
+    shapes = [() if array is None else array.shape for array in event.inputs]
+    return multiply_adds(graph, graph.operators[event.index], shapes, _output_shape(event))

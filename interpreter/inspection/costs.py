@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from lucilite.models.graph import Operator, Shape
+from lucilite.models.graph import Operator, Shape, Subgraph
 
 # Each of these multiplies every matrix that it is given, once for each row.
 _RECURRENT = (
@@ -18,9 +18,9 @@ _RECURRENT = (
 
 
 def multiply_adds(
-    operator: Operator, inputs: Sequence[Shape], output: Shape, matrices: Sequence[Shape]
+    graph: Subgraph, operator: Operator, inputs: Sequence[Shape], output: Shape
 ) -> int:
-    """Products with weights, padding included. `matrices` are the constant inputs of rank 2."""
+    """Products with weights, padding included."""
     size = math.prod
     match operator.name, inputs:
         case "CONV_2D" | "FULLY_CONNECTED", [_, weights, *_]:
@@ -35,5 +35,10 @@ def multiply_adds(
         case "BATCH_MATMUL", [[*_, rows, columns], _]:
             return size(output) * (rows if operator.options.get("adj_x") else columns)
         case name, [x, *_] if name in _RECURRENT:
-            return size(x[:-1]) * sum(map(size, matrices))
+            others = zip(operator.inputs[1:], inputs[1:], strict=True)
+            matrices = [(i, shape) for i, shape in others if i is not None and len(shape) == 2]
+            weights_size = sum(
+                size(each) for i, each in matrices if not graph.tensors[i].is_variable
+            )
+            return size(x[:-1]) * weights_size
     return 0

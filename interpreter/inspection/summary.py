@@ -125,8 +125,6 @@ def _subgraph(graph: Subgraph, found: Survey) -> Data:
             list(map(shape, operator.inputs)),
             shape(next(iter(operator.outputs), None)),
         )
-        weights = (i for i in operator.inputs[1:] if i is not None and len(shape(i)) == 2)
-        matrices = [shape(i) for i in weights if not graph.tensors[i].is_variable]
         described = {
             "index": index,
             "name": operator.name,
@@ -134,7 +132,7 @@ def _subgraph(graph: Subgraph, found: Survey) -> Data:
             "options": operator.options,
             "inputs": tensors(operator.inputs),
             "outputs": tensors(operator.outputs),
-            "multiply_adds": multiply_adds(operator, inputs, output, matrices),
+            "multiply_adds": multiply_adds(graph, operator, inputs, output),
             "backend": "refused" if index in found.refusals else found.backends.get(index),
         }
         operators.append(described)

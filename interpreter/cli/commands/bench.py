@@ -10,7 +10,13 @@ from lucilite.interpreter.bench.peers import Comparison
 from lucilite.interpreter.bench.profile import OperatorProfile
 from lucilite.interpreter.bench.runtimes import OURS, PEERS
 from lucilite.interpreter.bench.timing import Latency, as_duration
-from lucilite.interpreter.cli.options import add_backend_options, add_json_option, add_shape_option
+from lucilite.interpreter.cli.options import (
+    add_backend_options,
+    add_json_option,
+    add_kernels_option,
+    add_shape_option,
+    interpreter_keywords,
+)
 from lucilite.interpreter.cli.terminal import show, show_json, show_table
 from lucilite.models.limits import spell_bytes
 
@@ -21,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", help="a .tflite file")
     add_shape_option(parser)
     add_backend_options(parser)
+    add_kernels_option(parser)
     parser.add_argument(
         "--against",
         action="append",
@@ -38,11 +45,9 @@ def main(arguments: argparse.Namespace) -> int:
     report = bench(
         arguments.model,
         arguments.shapes,
-        threads=arguments.threads,
         against=arguments.against,
         seconds=arguments.seconds,
-        backend=arguments.backend,
-        arithmetic=arguments.arithmetic,
+        **interpreter_keywords(arguments),
     )
     if arguments.json:
         show_json(asdict(report))
