@@ -10,7 +10,7 @@ from lucilite.interpreter.errors import UsageError
 from lucilite.interpreter.ports import EntryPoint, find_port, listed
 from lucilite.interpreter.seeded_inputs import seeded_inputs
 from lucilite.interpreter.shapes import ShapeChoices, as_choices, input_shapes
-from lucilite.interpreter.validation.api import as_call
+from lucilite.interpreter.validation.samples import as_call
 from lucilite.interpreter.validation.stepper import Call
 
 _SEEDED_CALLS = 4

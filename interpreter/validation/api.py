@@ -6,7 +6,6 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from lucilite.interpreter.arguments import ordered_inputs
 from lucilite.interpreter.errors import UsageError
 from lucilite.interpreter.model_source import ModelSource, as_model
 from lucilite.interpreter.ports import EntryPoint
@@ -29,6 +28,7 @@ from lucilite.interpreter.validation.oracle import (
 from lucilite.interpreter.validation.other_side import Interview
 from lucilite.interpreter.validation.report import Report
 from lucilite.interpreter.validation.reproducer import check_folder, write_reproducer
+from lucilite.interpreter.validation.samples import as_call
 from lucilite.interpreter.validation.stepper import Call, Recording, Stepper
 from lucilite.kernels.base import Arithmetic
 from lucilite.kernels.registry import Kernels
@@ -57,11 +57,7 @@ def validate(
     Each sample is the inputs of one call: an array, a list of them, or a dict by name.
     """
     settings = Settings(backend, num_threads, arithmetic, kernels=dict(kernels or {}))
-    runtime = against if isinstance(against, str) and against in RUNTIMES else None
-    if runtime:
-        require_installed(runtime)
-    elif not isinstance(against, Mapping) and not os.path.exists(against):
-        raise UsageError(f"{against} is not a dump that exists, nor one of {', '.join(RUNTIMES)}")
+    runtime = _runtime_named(against)
     if calls is not None and calls < 1:
         raise UsageError(f"calls is {calls}; it must be at least 1")
     if reproducer is not None:
@@ -70,9 +66,14 @@ def validate(
     entry = EntryPoint.of(whole, signature)
     stepper = Stepper(with_main(whole, entry.subgraph), settings)
     given = [as_call(entry, sample) for sample in samples]
+    sizes = input_shapes(whole, as_choices(shapes), entry.subgraph)
 
     if runtime:
-        inputs = _calls(entry, stepper, given, calls, seed, shapes)
+        numbers = range(calls or max(len(given), _calls_needed(stepper)))
+        inputs = [
+            given[n % len(given)] if given else seeded_inputs(stepper.model, sizes, seed + n)
+            for n in numbers
+        ]
         timeout = (settings.limits.timeout or DEFAULT_TIMEOUT) * len(inputs)
         with nullcontext(oracle) if oracle else Oracle(timeout) as child:
             content = _content(model) if stepper.model is whole else None
@@ -82,35 +83,30 @@ def validate(
         if max(len(given), calls or 1) > 1:
             raise UsageError("a dump holds one call, so it goes with one sample of inputs")
         dump = Dump(against, stepper.graph)
-        inputs = [dump.inputs(given[0] if given else None)]
+        name, inputs = dump.name, [dump.inputs(given[0] if given else None, sizes)]
         layers, notes = _against_dump(stepper, inputs, dump)
-        name = dump.name
 
-    if signature is None and (
-        others := [each.key for each in whole.signatures if each.subgraph != entry.subgraph]
-    ):
+    others = [each.key for each in whole.signatures if each.subgraph != entry.subgraph]
+    if others and signature is None:
         notes.append(f"Not covered: the signatures {others}. Choose one with --signature.")
     outputs = compare_outputs(layers, inputs)
     find_causes(layers, runtime)
-    opened = settings.open_backend()
-    results = list(layers.results.values())
-    report = Report(
-        name, opened.name if opened else "reference", len(inputs), results, outputs, notes
-    )
+    used = getattr(settings.open_backend(), "name", "reference")
+    report = Report(name, used, len(inputs), list(layers.results.values()), outputs, notes)
     if reproducer is not None and (mismatch := report.first_mismatch):
         trust_theirs = runtime == REFERENCE or mismatch.deviating_side == "ours"
         write_reproducer(reproducer, layers, mismatch, trust_theirs)
     return report
 
 
-def as_call(entry: EntryPoint, sample: Any) -> Call:
-    model = with_main(entry.model, entry.subgraph)
-    if isinstance(sample, Mapping):
-        return ordered_inputs(model, (), sample)
-    is_list = isinstance(sample, list | tuple) and (
-        len(entry.inputs) != 1 or (len(sample) == 1 and hasattr(sample[0], "dtype"))
-    )
-    return ordered_inputs(model, sample if is_list else [sample], {})
+def _runtime_named(against: DumpSource) -> str | None:
+    """None for a dump."""
+    if isinstance(against, str) and against in RUNTIMES:
+        require_installed(against)
+        return against
+    if not isinstance(against, Mapping) and not os.path.exists(against):
+        raise UsageError(f"{against} is not a dump that exists, nor one of {', '.join(RUNTIMES)}")
+    return None
 
 
 def _content(source: ModelSource) -> bytes | None:
@@ -119,22 +115,10 @@ def _content(source: ModelSource) -> bytes | None:
     return None if isinstance(source, Model) else bytes(source)
 
 
-def _calls(
-    entry: EntryPoint,
-    stepper: Stepper,
-    given: Sequence[Call],
-    count: int | None,
-    seed: int,
-    shapes: ShapeChoices,
-) -> list[Call]:
-    """The given samples in turn, as often as is needed, or else new seeded ones."""
+def _calls_needed(stepper: Stepper) -> int:
     has_state = any(map(stepper.has_state, stepper.order))
-    needs_several = has_state or any(map(called_subgraphs, stepper.graph.operators))
-    numbers = range(count or max(len(given), _CALLS_WITH_STATE if needs_several else 1))
-    if given:
-        return [given[number % len(given)] for number in numbers]
-    sizes = input_shapes(entry.model, as_choices(shapes), entry.subgraph)
-    return [seeded_inputs(entry.model, sizes, seed + number, entry.subgraph) for number in numbers]
+    has_control_flow = any(map(called_subgraphs, stepper.graph.operators))
+    return _CALLS_WITH_STATE if has_state or has_control_flow else 1
 
 
 def _against_runtime(
@@ -156,7 +140,8 @@ def _against_dump(
     if not written:
         raise UsageError(f"{dump.name} holds no operator's output, so there is nothing to compare")
     theirs = dict(zip(graph.inputs, inputs[0], strict=False))
-    theirs |= {i: dump.array(i, trace.get(i)) for i in (*graph.inputs, *written) if i in dump}
+    shapes = {index: array.shape for index, array in trace.items()}
+    theirs |= {i: dump.array(i, shapes.get(i)) for i in (*graph.inputs, *written) if i in dump}
     if not all(index in theirs for index in graph.inputs):
         notes.append("The dump lacks an input of the model: give the device's inputs too.")
     if dump.ignored:

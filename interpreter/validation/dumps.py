@@ -20,7 +20,7 @@ from lucilite.interpreter.validation.stepper import Call, Stepper
 from lucilite.models.element_type import Array, ElementType
 from lucilite.models.encoding import as_strings
 from lucilite.models.files import write_atomically
-from lucilite.models.graph import Subgraph, Tensor
+from lucilite.models.graph import Shape, Subgraph, Tensor
 
 VERSION = 1
 
@@ -83,10 +83,10 @@ class Dump:
     def __contains__(self, index: int) -> bool:
         return index in self._entries
 
-    def array(self, index: int, like: Array | None = None) -> Array:
-        """In the tensor's type; and in the shape of `like`, or else the file's, if that fits."""
+    def array(self, index: int, shape: Shape | None = None) -> Array:
+        """In the tensor's type; and in this shape, or else the file's, if that fits."""
         tensor, (key, content) = self._graph.tensors[index], self._entries[index]
-        shape = tensor.shape if like is None else like.shape
+        shape = tensor.shape if shape is None else shape
         try:
             array = _from_raw(content, tensor) if isinstance(content, bytes) else content
             array = _in_type(array, tensor.type)
@@ -99,18 +99,26 @@ class Dump:
             raise UsageError(f"{self.name}: {key}: {error}, and {form}") from None
         return array
 
-    def inputs(self, given: Sequence[Array] | None) -> Sequence[Array]:
+    def inputs(self, given: Call | None, shapes: Sequence[Shape]) -> Call:
         """The given inputs, checked against the dump's; else the dump's; else none."""
         indices = self._graph.inputs
         if given is None:
-            return list(map(self.array, indices)) if all(i in self for i in indices) else []
+            is_complete = all(index in self for index in indices)
+            return list(map(self._input, indices, shapes)) if is_complete else []
         for index, array in zip(indices, given, strict=True):
-            if index in self and not (found := difference(array, self.array(index, array))).matches:
+            found = difference(array, self.array(index, array.shape) if index in self else array)
+            if not found.matches:
                 raise UsageError(
                     f"{self.name} has other values for input {self._graph.tensors[index].name!r} "
                     f"({found}); give no inputs to use the dump's"
                 )
         return given
+
+    def _input(self, index: int, shape: Shape) -> Array:
+        """An array of the right rank keeps its shape, as the model may have been resized."""
+        _, content = self._entries[index]
+        is_shaped = not isinstance(content, bytes) and content.ndim == len(shape)
+        return self.array(index, np.shape(content) if is_shaped else shape)
 
     def _tensor_of(self, key: str) -> int | None:
         stem = next((key.removesuffix(each) for each in _SUFFIXES if key.endswith(each)), key)

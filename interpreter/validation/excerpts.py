@@ -75,7 +75,10 @@ def with_main(model: Model, subgraph: int) -> Model:
     """The model that starts at another subgraph, such as a signature's."""
     if subgraph == 0:
         return model
-    return Model((model.subgraphs[subgraph], *model.subgraphs[1:]), description=model.description)
+    signatures = (
+        replace(each, subgraph=0) for each in model.signatures if each.subgraph == subgraph
+    )
+    return Model((model.subgraphs[subgraph], *model.subgraphs[1:]), tuple(signatures))
 
 
 def with_outputs(model: Model, outputs: Iterable[int]) -> Model:

@@ -53,24 +53,25 @@ class _Loop:
         ours: Call = [np.asarray(fed.get(index, stored[index].data)) for index in present]
         theirs, reason = ours, None
         while self._condition.call(0, ours)[0].item():
-            our_trace, stepped = run_whole(self._probed, ours), body.record([theirs])
-            answer = Interview(self._oracle, self._runtime, body, stepped).record(
-                self._content, [theirs]
-            )
-            layers = LayerComparison(body, stepped, answer)
+            our_trace, layers = run_whole(self._probed, ours), self._their_pass(theirs)
+            (their_trace,) = layers.fed
             if not layers.all_match:
                 return None
-            if reason is None and not _all_match(our_trace, answer.traces[0], OPERATOR_TOLERANCE):
-                if (jump := first_jump(body, [our_trace], answer.traces)) is not None:
+            if reason is None and not _all_match(our_trace, their_trace, OPERATOR_TOLERANCE):
+                if (jump := first_jump(body, [our_trace], [their_trace])) is not None:
                     reason = describe_jump(body.graph, jump, " of its body")
-                elif not _all_match(our_trace, answer.traces[0]):
+                elif not _all_match(our_trace, their_trace):
                     return None
-            ours, theirs = (
-                [trace[i] for i in body.graph.outputs] for trace in (our_trace, layers.fed[0])
-            )
+            ours = [our_trace[index] for index in body.graph.outputs]
+            theirs = [their_trace.get(index, our_trace[index]) for index in body.graph.outputs]
         ends = [dict(zip(self._operator.outputs, side, strict=True)) for side in (ours, theirs)]
         is_same_loop = _all_match(ends[0], our_outputs) and _all_match(ends[1], their_outputs)
         return reason if is_same_loop else None
+
+    def _their_pass(self, carried: Call) -> LayerComparison:
+        ours = self._body.record([carried])
+        interview = Interview(self._oracle, self._runtime, self._body, ours)
+        return LayerComparison(self._body, ours, interview.record(self._content, [carried]))
 
 
 def _all_match(ours: Trace, theirs: Trace, tolerance: float = MODEL_TOLERANCE) -> bool:

@@ -34,8 +34,8 @@ class Interview:
         """`content` is the user's file, which is preferred: it does not rest on our loader."""
         try:
             return self._whole(content, calls)
-        except OracleHungError:
-            raise
+        except OracleHungError as error:
+            raise OracleHungError(f"{error}; if it is only slow, raise --timeout") from None
         except (OracleRefusedError, OracleCrashedError) as error:
             self.notes.append(f"{error}. It was asked about each operator by itself instead.")
             recording = self._one_by_one()

@@ -45,7 +45,9 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.html:
         check_target(arguments.html, [suffix_of(arguments.html)], [arguments.model])
     keywords, samples = options.interpreter_keywords(arguments), []
-    if arguments.inputs or arguments.fill == "zeros":
+    # Against a runtime, `validate` seeds each call anew by itself.
+    is_seeded = arguments.fill == "random" and arguments.against in RUNTIMES
+    if arguments.inputs or (arguments.fill and not is_seeded):
         samples = read_calls(load_model(arguments.model), arguments, arguments.signature)
     if len(samples) > _MOST_CALLS_BY_DEFAULT and not arguments.calls:
         note(f"took the first {_MOST_CALLS_BY_DEFAULT} of {len(samples)} calls; see --calls")

@@ -1,0 +1,21 @@
+"""The forms in which the tools' Python functions take the inputs of one call."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from lucilite.interpreter.arguments import ordered_inputs
+from lucilite.interpreter.ports import EntryPoint
+from lucilite.interpreter.validation.excerpts import with_main
+from lucilite.interpreter.validation.stepper import Call
+
+
+def as_call(entry: EntryPoint, sample: Any) -> Call:
+    """From an array, a list of arrays, or a dict by the tensors' or the signature's names."""
+    model = with_main(entry.model, entry.subgraph)
+    if isinstance(sample, Mapping):
+        return ordered_inputs(model, (), sample)
+    # For a model of one input, a plain list of numbers is that input.
+    is_list = isinstance(sample, list | tuple) and (
+        len(entry.inputs) != 1 or (len(sample) == 1 and hasattr(sample[0], "dtype"))
+    )
+    return ordered_inputs(model, sample if is_list else [sample], {})
