@@ -10,7 +10,7 @@ from lucilite.interpreter.api import Interpreter
 from lucilite.interpreter.conformance.operands import Fed, Output, State
 from lucilite.interpreter.validation.oracle import Oracle
 from lucilite.kernels.registry import builtin_kernels
-from lucilite.models.builder import ModelBuilder, QuantizationLike
+from lucilite.models.builder import ModelBuilder
 from lucilite.models.element_type import Array, ElementType
 from lucilite.models.graph import Model, Operator, Subgraph
 
@@ -80,23 +80,22 @@ class Case:
         return [interpreter.run(*inputs) for inputs in self.calls]
 
 
-def one_operator(
-    name: str,
-    /,
-    *inputs: Any,
-    outputs: Output | list[Output] | None = None,
-    intermediates: Sequence[QuantizationLike] = (),
-    **options: Any,
-) -> Case:
-    """A case with one operator. Its states follow its outputs among those of the model."""
+def one_operator(name: str, /, *inputs: Any, **options: Any) -> Case:
+    """A case with one operator. Its states follow its outputs among those of the model.
+
+    Beside the operator's options there are `outputs`, which is an Output or a list of them, and
+    `intermediates`, which lists their quantization.
+    """
+    outputs, intermediates = options.pop("outputs", Output()), options.pop("intermediates", ())
     builder = ModelBuilder()
     handles = [item.add_to(builder) if isinstance(item, Fed | State) else item for item in inputs]
     first = inputs[0] if inputs and isinstance(inputs[0], Fed) else Fed(np.zeros((), np.float32))
     written = []
     for output in outputs if isinstance(outputs, list) else [outputs or Output()]:
-        if output.dtype is None:
-            output = Output(first.type, output.quantization or first.quantization, output.shape)
-        written.append(builder.tensor(output.shape, output.dtype, output.quantization))
+        dtype, quantization = output.dtype, output.quantization
+        if dtype is None:
+            dtype, quantization = first.type, quantization or first.quantization
+        written.append(builder.tensor(output.shape, dtype, quantization))
     between = [builder.tensor((0,), "int8", each) for each in intermediates]
     builder.add_operator(name, handles, written, intermediates=between, **options)
 

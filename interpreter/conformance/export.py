@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ class Exporter:
         self._folder.mkdir(parents=True, exist_ok=True)
         self._about = {"version": EXPORT_VERSION, "seed": seed, "arithmetic": arithmetic}
         self._entries: list[dict[str, Any]] = []
+        self._folders_with_c: dict[str, list[str]] = defaultdict(list)
 
     def add(self, trial: Trial, name: str) -> None:
         expected, judge, operator = trial.expected, trial.judge, trial.recipe.operator
@@ -50,15 +52,16 @@ class Exporter:
             "judge": judge and judge.name,
             "calls": len(case.calls),
         }
-        files["case.h"] = c_source.case_header(entry, description, rescaling, content).encode()
+        if not trial.recipe.is_large:  # As C, a frame of video would take gigabytes.
+            files["case.h"] = c_source.case_header(entry, description, rescaling, content).encode()
+            self._folders_with_c[operator].append(entry["folder"])
         for file, data in files.items():
             self._write(f"{entry['folder']}/{file}", data)
         self._entries.append(entry | description.as_dict() | rescaling.as_dict())
 
     def finish(self) -> None:
         self._write(c_source.TYPES_FILE, c_source.types_header(EXPORT_VERSION).encode())
-        for operator in dict.fromkeys(entry["operator"] for entry in self._entries):
-            folders = [entry["folder"] for entry in self._entries if entry["operator"] == operator]
+        for operator, folders in self._folders_with_c.items():
             self._write(f"{operator}/cases.h", c_source.list_header(operator, folders).encode())
         listing = json.dumps(self._about | {"cases": self._entries}, indent=1)
         self._write("cases.json", listing.encode())

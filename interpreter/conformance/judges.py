@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,7 +12,7 @@ from lucilite.interpreter.conformance.case import Case, Results
 from lucilite.interpreter.validation.oracle import MICRO, OPTIMIZED, REFERENCE, RUNTIMES, Oracle
 from lucilite.kernels.narrow_floats import narrow, widen
 from lucilite.kernels.registry import builtin_kernels
-from lucilite.kernels.type_groups import FLOAT32, STRING
+from lucilite.kernels.type_groups import FLOAT32, INT32, STRING
 from lucilite.models.element_type import Array, ElementType
 from lucilite.models.graph import Tensor
 from lucilite.models.writer import serialize_model
@@ -99,6 +100,13 @@ class Numbered:
         return _converted(
             results, case, self.source, lambda x: elements[x.astype(int).ravel()].reshape(x.shape)
         )
+
+
+def by_micro(element_type: ElementType) -> OtherRuntime:
+    return BY_MICRO
+
+
+in_float32, in_int32 = partial(Widened, wide=FLOAT32), partial(Widened, wide=INT32)
 
 
 def _retyped(

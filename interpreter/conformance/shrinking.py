@@ -1,5 +1,6 @@
 """Find a small case that fails as a given one does."""
 
+import time
 from collections.abc import Callable
 
 from lucilite.interpreter.conformance.case import Case
@@ -7,6 +8,7 @@ from lucilite.interpreter.conformance.catalog import Recipe
 from lucilite.interpreter.conformance.draw import ChoiceKey
 
 _MOST_TRIALS = 400
+_MOST_SECONDS = 120  # A trial can take long: the subject may hang until its timeout.
 # A fault that shows in few values can vanish with a new shape, and be back with other values.
 _VARIATIONS = 3
 
@@ -19,6 +21,7 @@ class Shrinker:
         self._case, self._choices = recipe.make()
         self._variation = 0
         self._trials_left = _MOST_TRIALS
+        self._deadline = time.monotonic() + _MOST_SECONDS
 
     def shrink(self) -> None:
         """The last case of which `fails` held is the smallest that was found."""
@@ -38,8 +41,10 @@ class Shrinker:
 
     def _adopt(self, key: ChoiceKey, option: int) -> bool:
         for variation in range(self._variation, self._variation + _VARIATIONS):
+            if not self._trials_left or time.monotonic() > self._deadline:
+                return False
             case, choices = self._recipe.make({**self._choices, key: option}, variation)
-            if case.size > self._case.size or not self._trials_left:
+            if case.size > self._case.size:
                 return False
             self._trials_left -= 1
             if self._fails(case):

@@ -1,11 +1,13 @@
 """What is checked: one of our backends, with our kernels or a user's."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Protocol
 
 from lucilite.interpreter.api import Interpreter
 from lucilite.interpreter.conformance.case import Case, Results
 from lucilite.kernels.base import Arithmetic
+from lucilite.kernels.errors import DeviceError, DeviceWarning
 from lucilite.kernels.registry import Kernels, builtin_kernels
 from lucilite.models.element_type import ElementType
 from lucilite.models.errors import LuciliteError
@@ -58,8 +60,14 @@ class BackendSubject:
                 arithmetic=self.arithmetic,
                 kernels=self.kernels,
             )
-            return case.run_on(interpreter)
+            # That the gpu backend leaves an operator to the CPU is no news here.
+            with warnings.catch_warnings(action="ignore", category=DeviceWarning):
+                return case.run_on(interpreter)
+        except DeviceError:
+            raise
         except LuciliteError as error:
             # An error with a cause is a kernel that tripped. Only users' kernels may refuse so.
             kind = BrokeError if is_ours and error.__cause__ else RefusedError
             raise kind(str(error).partition("\n")[0]) from error
+        except Exception as error:
+            raise BrokeError(f"it raised {type(error).__name__}: {error}") from error

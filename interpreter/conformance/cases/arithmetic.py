@@ -1,7 +1,7 @@
 """Functions of two inputs that broadcast, sums of many, and selection."""
 
 from collections.abc import Sequence
-from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -18,16 +18,15 @@ from lucilite.interpreter.conformance.cases.common import (
 )
 from lucilite.interpreter.conformance.catalog import cases, moves, refusals
 from lucilite.interpreter.conformance.draw import Draw
-from lucilite.interpreter.conformance.judges import BY_MICRO, Widened
+from lucilite.interpreter.conformance.judges import by_micro, in_float32, in_int32
 from lucilite.interpreter.conformance.operands import Constant, Fed, Output
 from lucilite.interpreter.conformance.values import SPECIAL_FLOATS, every_value, random_quantization
-from lucilite.kernels.type_groups import FLOAT32, INT32
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
 
 WITH_ACTIVATION = "ADD SUB MUL DIV"
-ORDERINGS = "LESS LESS_EQUAL GREATER GREATER_EQUAL"
-COMPARISONS = f"EQUAL NOT_EQUAL {ORDERINGS}"
+ARITHMETIC = f"{WITH_ACTIVATION} SQUARED_DIFFERENCE FLOOR_DIV FLOOR_MOD MINIMUM MAXIMUM POW"
+COMPARISONS = "EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL"
 STABLEHLO = "STABLEHLO_ADD STABLEHLO_MULTIPLY STABLEHLO_MAXIMUM STABLEHLO_MINIMUM"
 
 _SHAPES: list[tuple[Shape, Shape]] = [
@@ -41,20 +40,12 @@ _SHAPES: list[tuple[Shape, Shape]] = [
     ((2, 1, 3, 1, 9), (4, 1, 2, 9)),
 ]
 
-IN_FLOAT32, IN_INT32 = partial(Widened, wide=FLOAT32), partial(Widened, wide=INT32)
-
 
 def _shapes(draw: Draw) -> tuple[Shape, Shape]:
     """Two shapes that broadcast. Each size of the result is a choice, so that it can shrink."""
     pair = draw.pick(*_SHAPES[3 if draw.wants_empty_axis else 0 :])
     whole = draw.emptied(*map(draw.many, np.broadcast_shapes(*pair)))
-    first, second = (
-        tuple(
-            min(own, size)
-            for own, size in zip(shape, whole[len(whole) - len(shape) :], strict=True)
-        )
-        for shape in pair
-    )
+    first, second = (tuple(map(min, shape, whole[len(whole) - len(shape) :])) for shape in pair)
     return first, second
 
 
@@ -77,11 +68,11 @@ def _second_kind(draw: Draw) -> type[Fed]:
 
 @cases("ADD MUL", "float32 float16 int16 int32 int64", count=2, empty=2)
 @cases("SUB", "float32 int32 int64", count=4, empty=2)
-@cases("SUB", "float16", judge=IN_FLOAT32)
+@cases("SUB", "float16", judge=in_float32)
 @cases("MUL", "uint32 complex64", count=2)
 @cases("DIV SQUARED_DIFFERENCE", "float32 int32", count=3, empty=1)
 @cases("FLOOR_DIV FLOOR_MOD", "float32 int8 int16 int32", count=2)
-@cases("FLOOR_DIV", "int64", judge=IN_INT32)
+@cases("FLOOR_DIV", "int64", judge=in_int32)
 @cases("FLOOR_MOD", "int64", count=2)
 def plain_numbers(draw: Draw, name: str, dtype: str) -> Case:
     small = "int32" if name == "FLOOR_DIV" and dtype == "int64" else dtype
@@ -103,7 +94,7 @@ def quantized(draw: Draw, name: str, dtype: str) -> Case:
 
 @cases("ADD SUB MUL", QUANTIZED)
 @cases("SQUARED_DIFFERENCE", "int8")
-@cases("SQUARED_DIFFERENCE", "int16", judge=lambda _: BY_MICRO)
+@cases("SQUARED_DIFFERENCE", "int16", judge=by_micro)
 def many_pairs(draw: Draw, name: str, dtype: str) -> Case:
     return _rescaled(draw, name, dtype, [(draw.many(97), 1), (draw.many(301),)])
 
@@ -118,7 +109,7 @@ def full_hd(draw: Draw, name: str, dtype: str) -> Case:
 @cases("ADD SUB MUL", "int8 int16", count=2)
 def activations(draw: Draw, name: str, dtype: str) -> Case:
     shapes = [(draw.many(12), 33), (33,)]
-    options = {"fused_activation_function": draw.pick(*ACTIVATIONS[1:])}
+    options: dict[str, Any] = {"fused_activation_function": draw.pick(*ACTIVATIONS[1:])}
     if dtype in QUANTIZED.split():
         return _rescaled(draw, name, dtype, shapes, **options)
     return _applied(name, *(Fed(_numbers(draw, shape, dtype)) for shape in shapes), **options)
@@ -135,9 +126,7 @@ def ties(draw: Draw, name: str, dtype: str) -> Case:
 
 @cases("ADD SUB", "int16", count=6)
 def powers_of_two(draw: Draw, name: str, dtype: str) -> Case:
-    *exponents, by_shifts = draw.pick(
-        *((*pair, flag) for pair in [(-12, -12), (-12, -15), (-13, -12)] for flag in (True, False))
-    )
+    exponents, by_shifts = draw.pick(*product([(-12, -12), (-12, -15), (-13, -12)], (True, False)))
     size = draw.many(999)
     a, b = (Fed(draw.values(size, dtype), (2.0**each, 0)) for each in exponents)
     return one_operator(name, a, b, outputs=Output(dtype, (2**-12, 0)), pot_scale_int16=by_shifts)
@@ -145,13 +134,10 @@ def powers_of_two(draw: Draw, name: str, dtype: str) -> Case:
 
 @cases("MUL", "int16", count=2)
 def products_as_bytes(draw: Draw, name: str, dtype: str) -> Case:
-    size, output = (
-        draw.many(9999),
-        draw.pick(Output("int8", (2**-7, 0)), Output("uint8", (2**-7, 128))),
-    )
-    return one_operator(
-        name, *(Fed(draw.values(size, dtype), (2**-15, 0)) for _ in "ab"), outputs=output
-    )
+    size = draw.many(9999)
+    output = draw.pick(Output("int8", (2**-7, 0)), Output("uint8", (2**-7, 128)))
+    a, b = (Fed(draw.values(size, dtype), (2**-15, 0)) for _ in range(2))
+    return one_operator(name, a, b, outputs=output)
 
 
 @cases("DIV", QUANTIZED, count=3)
@@ -166,7 +152,7 @@ def quotients(draw: Draw, name: str, dtype: str) -> Case:
 
 
 @cases("ADD_N", "float32 int32", count=2, exact=True)
-@cases("ADD_N", "int8", judge=lambda _: BY_MICRO)
+@cases("ADD_N", "int8", judge=by_micro)
 def several_terms(draw: Draw, name: str, dtype: str) -> Case:
     shape, quantization = (draw.many(3), draw.many(17)), random_quantization(draw, dtype)
     terms = [Fed(_numbers(draw, shape, dtype), quantization) for _ in range(draw.pick(2, 5))]
@@ -185,16 +171,14 @@ def infinities_and_nan(draw: Draw, name: str, dtype: str) -> Case:
 @cases("BITWISE_XOR RIGHT_SHIFT")
 def stored_values(draw: Draw, name: str, dtype: str) -> Case:
     """Quantization means nothing to these."""
-    first, second = _shapes(draw)
-    return _applied(
-        name, draw.tensor(first, dtype), draw.tensor(second, dtype, kind=_second_kind(draw))
-    )
+    (first, second), kind = _shapes(draw), _second_kind(draw)
+    return _applied(name, draw.tensor(first, dtype), draw.tensor(second, dtype, kind=kind))
 
 
 @cases(f"ATAN2 STABLEHLO_AND {STABLEHLO} MINIMUM MAXIMUM LOGICAL_AND LOGICAL_OR BITWISE_XOR")
 def equal_shapes(draw: Draw, name: str, dtype: str) -> Case:
     shape = draw.many(3), draw.many(19)
-    return _applied(name, *(Fed(draw.values(shape, dtype), dtype=dtype) for _ in "ab"))
+    return _applied(name, *(Fed(draw.values(shape, dtype), dtype=dtype) for _ in range(2)))
 
 
 @cases("RIGHT_SHIFT STABLEHLO_SHIFT_LEFT")
@@ -214,9 +198,8 @@ def real_powers(draw: Draw, name: str, dtype: str) -> Case:
 @cases("POW", "int32", count=2)
 def whole_powers(draw: Draw, name: str, dtype: str) -> Case:
     x = Fed(draw.part(np.arange(-9, 10, dtype=dtype))[:, None])
-    return _applied(
-        name, x, draw.pick(Constant(np.array([3], dtype)), Fed(np.arange(9, dtype=dtype)))
-    )
+    exponents = draw.pick(Constant(np.array([3], dtype)), Fed(np.arange(9, dtype=dtype)))
+    return _applied(name, x, exponents)
 
 
 @cases(COMPARISONS, "float32 int32 int64", empty=1)
@@ -224,13 +207,11 @@ def whole_powers(draw: Draw, name: str, dtype: str) -> Case:
 @cases(COMPARISONS, "float16")
 @cases("EQUAL LESS", "int16")
 @cases("LESS GREATER", "bfloat16")
-@cases("EQUAL NOT_EQUAL LESS_EQUAL GREATER_EQUAL", "bfloat16", judge=IN_FLOAT32)
+@cases("EQUAL NOT_EQUAL LESS_EQUAL GREATER_EQUAL", "bfloat16", judge=in_float32)
 def few_values(draw: Draw, name: str, dtype: str) -> Case:
     """So few that many are equal."""
-    few, columns = draw.values(4, dtype), draw.many(11)
-    shapes = draw.emptied(draw.many(4), 1, columns), (draw.many(6), columns)
-    if 0 in shapes[0][1:]:
-        shapes = shapes[0], shapes[0]
+    few, (layers, rows, columns) = draw.values(4, dtype), draw.emptied(*map(draw.many, (4, 6, 11)))
+    shapes = (layers, 1, columns), (rows, columns)
     return _applied(name, *(Fed(draw.choice(few, shape), dtype=dtype) for shape in shapes))
 
 
@@ -246,7 +227,7 @@ def two_scales(draw: Draw, name: str, dtype: str) -> Case:
 @moves("SELECT SELECT_V2", f"{MOVED} {HALVES} {RARE} bool")
 def selections(draw: Draw, name: str, dtype: str) -> Case:
     """SELECT_V2 broadcasts. SELECT's condition is one value, one for each row, or one for each."""
-    whole = 1 + draw.many(4), draw.many(4), draw.many(13)
+    whole: Shape = 1 + draw.many(4), draw.many(4), draw.many(13)
     if name == "SELECT":
         shapes = whole[: draw.pick(3, 1, 0)], whole, whole
     else:
@@ -256,7 +237,7 @@ def selections(draw: Draw, name: str, dtype: str) -> Case:
     return one_operator(name, *inputs, outputs=Output(dtype, x.quantization))
 
 
-@refusals(f"{WITH_ACTIVATION} SQUARED_DIFFERENCE FLOOR_DIV FLOOR_MOD MINIMUM MAXIMUM POW ADD_N")
+@refusals(f"{ARITHMETIC} ADD_N")
 @refusals(f"{COMPARISONS} ATAN2 {STABLEHLO} PRELU")
 @refusals("BITWISE_XOR RIGHT_SHIFT STABLEHLO_AND STABLEHLO_SHIFT_LEFT", "int32")
 @refusals("LOGICAL_AND LOGICAL_OR", "bool")
@@ -265,9 +246,7 @@ def shapes_that_do_not_broadcast(draw: Draw, name: str, dtype: str) -> Case:
     return _applied(name, *(Fed(_numbers(draw, each, dtype)) for each in (size, size + 1)))
 
 
-@refusals(
-    f"{WITH_ACTIVATION} SQUARED_DIFFERENCE FLOOR_DIV FLOOR_MOD MINIMUM MAXIMUM POW {COMPARISONS}"
-)
+@refusals(f"{ARITHMETIC} {COMPARISONS}")
 def inputs_of_two_types(draw: Draw, name: str, dtype: str) -> Case:
     size = draw.whole(1, 6)
     return _applied(name, *(Fed(_numbers(draw, size, each)) for each in (dtype, "int32")))

@@ -41,9 +41,8 @@ def channels_first(draw: Draw, name: str, dtype: str) -> Case:
 def other_quantization(draw: Draw, name: str, dtype: str) -> Case:
     """Stored values move as they are."""
     shape, block = _random_blocks(draw, name)
-    return one_operator(
-        name, draw.tensor(shape, dtype), outputs=draw.output(dtype), block_size=block
-    )
+    x = draw.tensor(shape, dtype)
+    return one_operator(name, x, outputs=draw.output(dtype), block_size=block)
 
 
 @cases(DEPTH, "float32 int8", count=3, exact=True, large=True)

@@ -55,9 +55,8 @@ def branching(name: str, branches: Sequence[Body], selector: Array, x: Fed) -> C
     options: dict[str, Any] = {"branch_subgraph_indices": indices}
     if name == "IF":
         options = {"then_subgraph_index": indices[0], "else_subgraph_index": indices[1]}
-    result = builder.op(
-        name, Fed(selector).add_to(builder), x.add_to(builder), dtype=x.type, **options
-    )
+    inputs = (each.add_to(builder) for each in (Fed(selector), x))
+    result = builder.op(name, *inputs, dtype=x.type, **options)
     return Case(builder.build(double(builder, result)), [selector, x.values])
 
 
@@ -83,13 +82,10 @@ def loop(step: Body, x: Fed, passes: int) -> Case:
 
 def composite(definition: Body, x: Fed) -> Case:
     builder = ModelBuilder()
-    options = {
-        "name": "example",
-        "decomposition_subgraph_index": builder.add_subgraph(subgraph(definition, x)),
-    }
-    return Case(
-        builder.build(builder.op("STABLEHLO_COMPOSITE", x.add_to(builder), **options)), [x.values]
-    )
+    index = builder.add_subgraph(subgraph(definition, x))
+    options: dict[str, Any] = {"name": "example", "decomposition_subgraph_index": index}
+    result = builder.op("STABLEHLO_COMPOSITE", x.add_to(builder), **options)
+    return Case(builder.build(result), [x.values])
 
 
 def variable(builder: ModelBuilder, name: str = "v") -> TensorHandle:
@@ -101,9 +97,8 @@ def delay(initial: Constant, stated_shape: Shape | None) -> Model:
     setup, builder = ModelBuilder(), ModelBuilder()
     setup.add_operator("ASSIGN_VARIABLE", [variable(setup), initial.add_to(setup)], [])
     x = builder.input(initial.values.shape, initial.type)
-    builder.add_operator(
-        "CALL_ONCE", [], [], init_subgraph_index=builder.add_subgraph(setup.build())
-    )
+    index = builder.add_subgraph(setup.build())
+    builder.add_operator("CALL_ONCE", [], [], init_subgraph_index=index)
     handle = variable(builder)
     earlier = builder.op("READ_VARIABLE", handle, shape=stated_shape, dtype=initial.type)
     builder.add_operator("ASSIGN_VARIABLE", [handle, x], [])
@@ -147,15 +142,13 @@ def carried_types(draw: Draw, name: str, dtype: str) -> Case:
 @cases("WHILE STABLEHLO_COMPOSITE", "resource")
 def carried_handles(draw: Draw, name: str, dtype: str) -> Case:
     """The variable is read through the handle that comes back. A loop makes no pass."""
-    builder, x, passed = (
-        ModelBuilder(),
-        _matrix(draw, "float32"),
-        Fed(np.empty((), object), dtype=dtype),
-    )
+    builder = ModelBuilder()
+    x = _matrix(draw, "float32")
+    passed = Fed(np.empty((), object), dtype=dtype)
     handle = variable(builder)
     builder.add_operator("ASSIGN_VARIABLE", [handle, x.add_to(builder)], [])
     same = builder.add_subgraph(subgraph(unchanged, passed))
-    options = {"decomposition_subgraph_index": same}
+    options: dict[str, Any] = {"decomposition_subgraph_index": same}
     if name == "WHILE":
         never = builder.add_subgraph(subgraph(lambda inner, _: inner.constant([False]), passed))
         options = {"cond_subgraph_index": never, "body_subgraph_index": same}

@@ -102,9 +102,8 @@ def bytes_rescaled(draw: Draw, name: str, dtype: str) -> Case:
 def words_rescaled(draw: Draw, name: str, dtype: str) -> Case:
     x = Fed(draw.part(every_value("int16")).astype(dtype), (draw.uniform(0.01, 0.02), 0))
     target = draw.pick("int8", "int16", *["int32"] * (dtype == "int16"))
-    return one_operator(
-        name, x, outputs=Output(target, (2.9, 5) if target == "int8" else (0.009, 0))
-    )
+    quantization = (2.9, 5) if target == "int8" else (0.009, 0)
+    return one_operator(name, x, outputs=Output(target, quantization))
 
 
 @cases("DEQUANTIZE", f"{QUANTIZED} float16", exact=True, empty=1)
@@ -130,10 +129,8 @@ def channels(draw: Draw, name: str, dtype: str) -> Case:
 
 @cases("QUANTIZE", "float32", count=2, exact=True)
 def through_four_bits(draw: Draw, name: str, dtype: str) -> Case:
-    x, between = (
-        draw.tensor((draw.many(3), draw.many(33)), dtype),
-        Output(draw.pick("int4", "uint4"), (0.7, 2)),
-    )
+    x = draw.tensor((draw.many(3), draw.many(33)), dtype)
+    between = Output(draw.pick("int4", "uint4"), (0.7, 2))
     return _there_and_back(x, name, "DEQUANTIZE", between)
 
 
@@ -149,9 +146,8 @@ def packed_weights(draw: Draw, name: str, dtype: str) -> Case:
 def blockwise_weights(draw: Draw, name: str, dtype: str) -> Case:
     scales = draw.uniform(1, 2, draw.shape(2, largest=3)).astype(np.float16)
     values = draw.values((len(scales), 32 * scales.shape[1]), dtype)
-    case = one_operator(
-        name, Blockwise(values, dtype=dtype, scales=scales), outputs=Output("float32")
-    )
+    x = Blockwise(values, dtype=dtype, scales=scales)
+    case = one_operator(name, x, outputs=Output("float32"))
     return case.judged_by(Definition(lambda: values * scales.astype(np.float32).repeat(32, 1)))
 
 
@@ -164,7 +160,7 @@ def grids(draw: Draw, name: str, dtype: str) -> Case:
 
 @cases("BUCKETIZE")
 def on_and_between_boundaries(draw: Draw, name: str, dtype: str) -> Case:
-    special = SPECIAL_FLOATS if dtype.startswith("float") else []
+    special = SPECIAL_FLOATS[: None if dtype.startswith("float") else 0]
     x = draw.part(np.array([*_BOUNDARIES, *special, -9, -1, 3, 4, 2**25 - 1, 2**26]).astype(dtype))
     return one_operator(name, Fed(x), outputs=Output("int32"), boundaries=_BOUNDARIES)
 

@@ -72,9 +72,8 @@ def _convolution(
 
 
 def _outputs(draw: Draw, name: str) -> int:
-    return (
-        draw.pick(1, 3, 8, 11, 16, 27, 32, 40, 70) if name == "CONV_2D" else draw.pick(1, 1, 2, 3)
-    )
+    counts = (1, 3, 8, 11, 16, 27, 32, 40, 70) if name == "CONV_2D" else (1, 1, 2, 3)
+    return draw.pick(*counts)
 
 
 @cases(PLANAR, (FLOAT, INT8, UINT8), count=8)
@@ -99,11 +98,9 @@ def three_by_three(draw: Draw, name: str, numbers: Numbers) -> Case:
     """What networks are mostly made of, at sizes where Winograd's method pays."""
     shape = 1, *draw.wholes(3, [14, 38]), draw.pick(8, 16, 19, 32, 64)
     outputs = draw.pick(8, 16, 27, 32, 65) if name == "CONV_2D" else 1
-    options = {
-        "padding": draw.pick("VALID", "SAME"),
-        "fused_activation_function": draw.pick(*ACTIVATIONS),
-    }
-    return _convolution(draw, name, numbers, shape, (3, 3), outputs, **options)
+    return _convolution(
+        draw, name, numbers, shape, (3, 3), outputs, **_window_options(draw, axes="")
+    )
 
 
 @cases("CONV_2D", (FLOAT, INT8, UINT8), count=3)
@@ -125,9 +122,8 @@ def ties(draw: Draw, name: str, numbers: Numbers) -> Case:
     x.values = x.values.reshape(1, 1, -1, 1)
     if name == "DEPTHWISE_CONV_2D":
         weights.values = weights.values.reshape(1, 1, 1, -1)
-        return one_operator(
-            name, x, weights, bias, outputs=output, depth_multiplier=bias.values.size
-        )
+        repeats = bias.values.size
+        return one_operator(name, x, weights, bias, outputs=output, depth_multiplier=repeats)
     weights.values = weights.values.reshape(-1, 1, 1, 1)
     shape = [*x.values.shape[:3], bias.values.size]
     inputs = (x, weights) if name == "CONV_2D" else (shape, weights, x)
@@ -149,10 +145,8 @@ def largest_products(draw: Draw, name: str, numbers: Numbers) -> Case:
 def weights_at_run_time_and_no_bias(draw: Draw, name: str, numbers: Numbers) -> Case:
     x = draw.tensor((1, *draw.shape(3)), numbers.x)
     shape = draw.whole(1, 9), 3, 3, x.values.shape[3]
-    weights, output = (
-        numbers.random_weights(draw, shape, kind=draw.pick(Constant, Fed)),
-        numbers.random_output(draw),
-    )
+    weights = numbers.random_weights(draw, shape, kind=draw.pick(Constant, Fed))
+    output = numbers.random_output(draw)
     zeros = numbers.random_bias(draw, x, weights)
     zeros.values[...] = 0
     case = one_operator(name, x, weights, *[None] * draw.flag(), outputs=output)
@@ -182,31 +176,24 @@ def _transposed_extents(
 @cases("TRANSPOSE_CONV", (FLOAT, INT8, UINT8, INT16), count=5)
 @cases("TRANSPOSE_CONV", (INT16_NARROW, HYBRID), count=3)
 def transposed_windows(draw: Draw, name: str, numbers: Numbers) -> Case:
-    inputs, taps, options = (
-        draw.wholes(1, 8, 2),
-        draw.wholes(1, 5, 2),
-        _window_options(draw, "hw", False),
-    )
+    inputs = draw.wholes(1, 8, 2)
+    taps = draw.wholes(1, 5, 2)
+    options = _window_options(draw, "hw", dilated=False) | numbers.options
     depth, channels = (draw.pick(1, 3, 8, 19, 32) for _ in range(2))
     x = draw.tensor((draw.whole(1, 2), *inputs, depth), numbers.x)
-    weights = numbers.random_weights(
-        draw, (channels, *taps, depth), 0, draw.flag() or numbers.is_hybrid
-    )
+    per_channel = draw.flag() or numbers.is_hybrid
+    weights = numbers.random_weights(draw, (channels, *taps, depth), 0, per_channel)
     shape = len(x.values), *_transposed_extents(draw, inputs, taps, options, "hw"), channels
     bias = [numbers.random_bias(draw, x, weights)] * draw.flag()
     operands = draw.kind()(np.array(shape, np.int32)), weights, x, *bias
-    return one_operator(
-        name, *operands, outputs=numbers.random_output(draw), **options, **numbers.options
-    )
+    return one_operator(name, *operands, outputs=numbers.random_output(draw), **options)
 
 
 @cases("CONV_3D_TRANSPOSE", count=8)
 def transposed_volumes(draw: Draw, name: str, dtype: str) -> Case:
     (inputs, taps), (depth, channels) = draw.wholes(1, 3, (2, 3)), draw.shape(2)
-    options, x = (
-        _window_options(draw, "dhw"),
-        draw.tensor((draw.whole(1, 2), *inputs, depth), dtype),
-    )
+    options = _window_options(draw, "dhw")
+    x = draw.tensor((draw.whole(1, 2), *inputs, depth), dtype)
     shape = len(x.values), *_transposed_extents(draw, inputs, taps, options, "dhw"), channels
     weights = FLOAT.random_weights(draw, (*taps, channels, depth), 3)
     bias = FLOAT.random_bias(draw, x, weights, 3)
@@ -220,25 +207,25 @@ def with_raw_options(case: Case, raw: bytes) -> Case:
 @cases("Convolution2DTransposeBias", count=4)
 def mediapipe_windows(draw: Draw, name: str, dtype: str) -> Case:
     """LiteRT's reference has only the builtin form."""
-    padding, strides, inputs = (
-        draw.pick("SAME", "VALID"),
-        draw.wholes(1, 3, 2),
-        draw.wholes(1, 7, 2),
-    )
+    padding = draw.pick("SAME", "VALID")
+    strides = draw.wholes(1, 3, 2)
+    inputs = draw.wholes(1, 7, 2)
     taps, (depth, channels) = draw.wholes(2, 5, 2), draw.shape(2)
     x = draw.tensor((draw.whole(1, 2), *inputs, depth), dtype)
     weights = FLOAT.random_weights(draw, (channels, *taps, depth))
     bias = FLOAT.random_bias(draw, x, weights)
     extents = inputs * strides if padding == "SAME" else (inputs - 1) * strides + taps
     shape = np.array([len(x.values), *extents, channels], np.int32)
-    options = {"padding": padding, "stride_h": strides[0], "stride_w": strides[1]}
-    builtin = one_operator(
-        "TRANSPOSE_CONV", shape, weights, x, bias, outputs=Output(dtype), **options
-    )
+    options: dict[str, Any] = {
+        "outputs": Output(dtype),
+        "padding": padding,
+        "stride_h": strides[0],
+        "stride_w": strides[1],
+    }
+    builtin = one_operator("TRANSPOSE_CONV", shape, weights, x, bias, **options)
     raw = struct.pack("<iii", 1 + (padding == "VALID"), *strides[::-1])
-    return with_raw_options(one_operator(name, x, weights, bias), raw).judged_by(
-        Equivalent(builtin)
-    )
+    custom = with_raw_options(one_operator(name, x, weights, bias), raw)
+    return custom.judged_by(Equivalent(builtin))
 
 
 @refusals(PLANAR, count=3)

@@ -74,9 +74,8 @@ def full_hd_to_4k(draw: Draw, name: str, dtype: str) -> Case:
 
 @refusals(f"{POOLS} L2_POOL_2D")
 def stride_of_zero(draw: Draw, name: str, dtype: str) -> Case:
-    return one_operator(
-        name, draw.tensor(draw.shape(4), dtype), filter_height=1, filter_width=1, stride_h=0
-    )
+    x = draw.tensor(draw.shape(4), dtype)
+    return one_operator(name, x, filter_height=1, filter_width=1, stride_h=0)
 
 
 @refusals(RESIZES)

@@ -95,19 +95,16 @@ def elements_not_zero(draw: Draw, name: str, dtype: str) -> Case:
 
 @cases("UNIQUE", count=2, exact=True, empty=1)
 def distinct_values(draw: Draw, name: str, dtype: str) -> Case:
-    x, index_type = (
-        Fed(_values_with_repeats(draw, draw.emptied(draw.many(30)), dtype)),
-        draw.index_type(),
-    )
+    x = Fed(_values_with_repeats(draw, draw.emptied(draw.many(30)), dtype))
+    index_type = draw.index_type()
     return one_operator(name, x, outputs=[Output(), Output(index_type)], idx_out_type=index_type)
 
 
 @refusals("GATHER GATHER_ND", count=2)
 def index_out_of_range(draw: Draw, name: str, dtype: str) -> Case:
     size = draw.whole(1, 5)
-    return one_operator(
-        name, draw.tensor([size], dtype), Fed(np.array([draw.pick(size, -1)], np.int32))
-    )
+    indices = Fed(np.array([draw.pick(size, -1)], np.int32))
+    return one_operator(name, draw.tensor([size], dtype), indices)
 
 
 @refusals("SCATTER_ND")

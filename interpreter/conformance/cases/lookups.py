@@ -41,9 +41,8 @@ def blockwise_rows(draw: Draw, name: str, dtype: str) -> Case:
     rows, blocks = draw.shape(2, largest=5)
     scales = draw.uniform(0.01, 2, (rows, blocks)).astype(np.float16)
     table = Blockwise(draw.values((rows, 32 * blocks), dtype), dtype=dtype, scales=scales)
-    return one_operator(
-        name, _ids(draw, rows), table, outputs=Output(draw.pick("float32", "float16"))
-    )
+    output = Output(draw.pick("float32", "float16"))
+    return one_operator(name, _ids(draw, rows), table, outputs=output)
 
 
 @cases("EMBEDDING_LOOKUP_SPARSE", count=9, exact=True)
@@ -69,7 +68,7 @@ def table_case(keys: Array, values: Array, wanted: Array, default: Any, imports:
     """Imports a table so many times, each with its values moved on; then searches and counts it."""
     builder = ModelBuilder()
     x = builder.input(wanted.shape, wanted.dtype)
-    types = {"key_dtype": keys.dtype, "value_dtype": values.dtype}
+    types: dict[str, Any] = {"key_dtype": keys.dtype, "value_dtype": values.dtype}
     table = builder.op("HASHTABLE", shape=[1], dtype="resource", table_id=3, **types)
     for shift in range(imports):
         builder.add_operator("HASHTABLE_IMPORT", [table, keys, np.roll(values, shift)], [])

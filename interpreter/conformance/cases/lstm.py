@@ -18,7 +18,7 @@ from lucilite.interpreter.conformance.cases.recurrent import (
 )
 from lucilite.interpreter.conformance.catalog import cases, refusals
 from lucilite.interpreter.conformance.draw import Draw
-from lucilite.interpreter.conformance.judges import BY_MICRO, Equivalent
+from lucilite.interpreter.conformance.judges import Equivalent, by_micro
 from lucilite.interpreter.conformance.operands import Constant, Output, State
 from lucilite.models.graph import Shape
 
@@ -119,11 +119,9 @@ def integer_lstm(
     def bias(size: int) -> Constant:
         return random_bias(draw, size, *(("int32", 2e-4) if dtype == "int8" else ("int64", 1e-6)))
 
-    steps, parts, hidden = (
-        Steps.drawn(draw, name, batch),
-        _Parts.drawn(draw, features, 37, more_units),
-        quantization(0.8),
-    )
+    steps = Steps.drawn(draw, name, batch)
+    parts = _Parts.drawn(draw, features, 37, more_units)
+    hidden = quantization(0.8)
     inputs = [
         steps.input(draw, parts.depth, dtype, quantization(6)),
         *parts.parameters("int8", "int16", bias),
@@ -152,6 +150,7 @@ def real_numbers(draw: Draw, name: str, number_format: str) -> Case:
 
 @cases(SEQUENCE, "float", count=2)
 def plain_cells(draw: Draw, name: str, number_format: str) -> Case:
+    """The only kind that TFLite Micro takes."""
     return real_lstm(draw, name, draw.pick("", "clip"), number_format).case()
 
 
@@ -168,9 +167,8 @@ def no_activation(draw: Draw, name: str, number_format: str) -> Case:
     lstm = real_lstm(draw, name, "", number_format)
     for position in _CELL_GATE:
         lstm.inputs[position].values /= 100
-    plain, clamped = (
-        lstm.with_options(fused_activation_function=x).case() for x in ("NONE", "RELU_N1_TO_1")
-    )
+    plain = lstm.with_options(fused_activation_function="NONE").case()
+    clamped = lstm.with_options(fused_activation_function="RELU_N1_TO_1").case()
     return plain.judged_by(Equivalent(clamped))
 
 
@@ -178,9 +176,8 @@ def no_activation(draw: Draw, name: str, number_format: str) -> Case:
 def diagonal_recurrent_weights(draw: Draw, name: str, number_format: str) -> Case:
     lstm = real_lstm(draw, name, "", number_format).with_options(diagonal_recurrent_tensors=True)
     for position in _RECURRENT_WEIGHTS[:: draw.pick(1, -2)]:
-        lstm = lstm.with_input(
-            position, random_weights(draw, lstm.inputs[position].values.shape[:1])
-        )
+        cells = len(lstm.inputs[position].values)
+        lstm = lstm.with_input(position, random_weights(draw, (cells,)))
     return lstm.case()
 
 
@@ -192,9 +189,8 @@ def twenty_inputs(draw: Draw, name: str, number_format: str) -> Case:
 
 @cases(SEQUENCE, "float int8")
 def weights_at_run_time(draw: Draw, name: str, variant: str) -> Case:
-    lstm = (real_lstm if variant == "float" else integer_lstm)(
-        draw, name, "peephole projection bias norm"
-    )
+    make = real_lstm if variant == "float" else integer_lstm
+    lstm = make(draw, name, "peephole projection bias norm")
     return lstm.with_fed_weights().case().judged_by(Equivalent(lstm.case()))
 
 
@@ -205,7 +201,7 @@ def integers(draw: Draw, name: str, dtype: str) -> Case:
 
 
 @cases(SEQUENCE, "int8", count=7)
-@cases(SEQUENCE, "int16", count=7, judge=lambda _: BY_MICRO)
+@cases(SEQUENCE, "int16", count=7, judge=by_micro)
 def scales_of_the_cell_state(draw: Draw, name: str, dtype: str) -> Case:
     return integer_lstm(draw, name, draw.pick("", "clip"), draw.whole(0, 6), dtype, batch=30).case()
 
@@ -234,10 +230,8 @@ def peepholes_on_ties(draw: Draw, name: str, dtype: str) -> Case:
 @cases(BOTH_WAYS, SIGNED_FORMATS, count=12)
 def both_directions(draw: Draw, name: str, number_format: str) -> Case:
     """An auxiliary input has weights of its own, or else feeds the backward direction."""
-    features, auxiliary = (
-        draw.pick("", "coupled peephole projection bias clip"),
-        draw.pick(None, "weighted", "backward"),
-    )
+    features = draw.pick("", "coupled peephole projection bias clip")
+    auxiliary = draw.pick(None, "weighted", "backward")
     steps, parts = Steps.drawn(draw, name), _Parts.drawn(draw, features, 6)
     dtype, asymmetric = REAL_FORMATS[number_format]
     other_depth = 3 if auxiliary == "weighted" else parts.depth
@@ -249,11 +243,8 @@ def both_directions(draw: Draw, name: str, number_format: str) -> Case:
     inputs += [State((steps.batch, size)) for size in (parts.units, parts.cells)] * 2
     inputs.append(steps.input(draw, other_depth) if auxiliary else None)
     for _ in range(2):
-        inputs += (
-            parts.for_gates((parts.cells, other_depth), dtype)
-            if auxiliary == "weighted"
-            else [None] * 4
-        )
+        weights = parts.for_gates((parts.cells, other_depth), dtype)
+        inputs += weights if auxiliary == "weighted" else [None] * 4
     options = parts.options(steps) | {"asymmetric_quantize_inputs": asymmetric}
     lstm = Recurrent(name, inputs, [Output("float32")] * 2, options)
     if draw.pick(True, True, False, False):
@@ -270,11 +261,9 @@ def basic_kernel(draw: Draw, name: str, dtype: str) -> Case:
     wide = narrow
     weights, bias = random_weights(draw, shape), random_bias(draw, 4 * units)
     if dtype == "uint8":
-        narrow, wide, scale = (
-            (dtype, (1 / 128, 128)),
-            ("int16", (2**-11, 0)),
-            draw.uniform(0.004, 0.01),
-        )
+        narrow = (dtype, (1 / 128, 128))
+        wide = ("int16", (2**-11, 0))
+        scale = draw.uniform(0.004, 0.01)
         weights = Constant(draw.values(shape, dtype), (scale, 121))
         bias = random_bias(draw, 4 * units, "int32", scale / 128)
     hidden, cell = (State((steps.batch, units), *each) for each in (narrow, wide))

@@ -104,10 +104,8 @@ def weight_zero_point(draw: Draw, name: str, numbers: Numbers) -> Case:
 
 @cases(DENSE, [UINT8])
 def int16_output_and_rows_across_axes(draw: Draw, name: str, numbers: Numbers) -> Case:
-    x, weights = (
-        draw.tensor((2, 3, 10), numbers.x),
-        numbers.random_weights(draw, (draw.many(5), 12)),
-    )
+    x = draw.tensor((2, 3, 10), numbers.x)
+    weights = numbers.random_weights(draw, (draw.many(5), 12))
     bias = numbers.random_bias(draw, x, weights)
     return one_operator(name, x, weights, bias, outputs=Output("int16", (0.001, 7)))
 
@@ -126,9 +124,8 @@ def shuffled_weights(draw: Draw, name: str, numbers: Numbers) -> Case:
 @cases(DENSE, [HYBRID_INT4], count=6)
 def blockwise_weights(draw: Draw, name: str, numbers: Numbers) -> Case:
     scales = draw.uniform(0.01, 0.1, (12, draw.pick(1, 2, 4))).astype(np.float16)
-    weights = Blockwise(
-        draw.values((12, 128), numbers.weights), dtype=numbers.weights, scales=scales
-    )
+    values = draw.values((12, 128), numbers.weights)
+    weights = Blockwise(values, dtype=numbers.weights, scales=scales)
     inputs = draw.tensor((draw.many(3), 128), numbers.x), weights, draw.values(12, numbers.bias)
     case = one_operator(name, *inputs, fused_activation_function=draw.pick("NONE", "RELU"))
     return case.judged_by(BY_OPTIMIZED)
@@ -146,11 +143,8 @@ def _thinned(draw: Draw, weights: Fed, width: int) -> Sparse:
 def sparse_weights(draw: Draw, name: str, numbers: Numbers) -> Case:
     x = draw.tensor((draw.many(300), 16 * draw.many(4)), numbers.x)
     weights = numbers.random_weights(draw, (draw.many(20), x.values.shape[1]), 0, draw.flag())
-    inputs = (
-        x,
-        _thinned(draw, weights, 4 if numbers is FLOAT else 16),
-        numbers.random_bias(draw, x, weights),
-    )
+    sparse = _thinned(draw, weights, 4 if numbers is FLOAT else 16)
+    inputs = x, sparse, numbers.random_bias(draw, x, weights)
     return one_operator(name, *inputs, outputs=numbers.random_output(draw))
 
 
@@ -169,9 +163,8 @@ def matrices(draw: Draw, name: str, numbers: Numbers, output: Output | None = No
     x = draw.tensor((*batches[0], *((depth, rows) if adj_x else (rows, depth))), numbers.x)
     shape = *batches[1], *((columns, depth) if adj_y else (depth, columns))
     kind = Constant if numbers.is_hybrid else draw.pick(Constant, Fed)
-    y = numbers.random_weights(
-        draw, shape, len(shape) - 1 - adj_y, numbers.is_hybrid and draw.flag(), kind
-    )
+    per_column = numbers.is_hybrid and draw.flag()
+    y = numbers.random_weights(draw, shape, len(shape) - 1 - adj_y, per_column, kind)
     if numbers is INT8:
         y.quantization = y.quantization[0], int(draw.integers(-50, 50))
     options = {
@@ -197,6 +190,5 @@ def products_on_ties(draw: Draw, name: str, dtype: str) -> Case:
 @refusals(f"{DENSE} {MATMUL}")
 def depths_that_differ(draw: Draw, name: str, dtype: str) -> Case:
     depth, options = draw.whole(2, 9), {"keep_num_dims": True} if name == DENSE else {}
-    return one_operator(
-        name, draw.tensor((2, depth), dtype), draw.values((depth + 1,) * 2, dtype), **options
-    )
+    x, weights = draw.tensor((2, depth), dtype), draw.values((depth + 1, depth + 1), dtype)
+    return one_operator(name, x, weights, **options)

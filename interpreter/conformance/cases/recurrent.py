@@ -55,9 +55,8 @@ class Recurrent:
     def merged(self) -> Case:
         """With both directions in one output. LiteRT can fail at that, so it gives them apart."""
         case = replace(self, outputs=self.outputs[:1]).with_options(merge_outputs=True).case()
-        return case.judged_by(
-            Equivalent(self.case(), lambda x: [np.concatenate(x[:2], -1), *x[2:]])
-        )
+        apart = Equivalent(self.case(), lambda x: [np.concatenate(x[:2], -1), *x[2:]])
+        return case.judged_by(apart)
 
 
 @dataclass(frozen=True)

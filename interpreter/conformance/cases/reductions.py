@@ -9,7 +9,7 @@ from lucilite.interpreter.conformance.case import Case, one_operator
 from lucilite.interpreter.conformance.cases.common import QUANTIZED
 from lucilite.interpreter.conformance.catalog import cases, refusals
 from lucilite.interpreter.conformance.draw import Draw
-from lucilite.interpreter.conformance.judges import BY_MICRO, Definition
+from lucilite.interpreter.conformance.judges import Definition, by_micro
 from lucilite.interpreter.conformance.operands import Constant, Fed, Output
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
@@ -37,24 +37,20 @@ def _factors(draw: Draw, shape: Shape, dtype: str) -> tuple[Fed, Output]:
         return Fed(values / 2 if dtype == "float32" else values), Output()
     steps = 60 if dtype == "int8" else 9000
     values = draw.choice([-steps, steps], shape) * draw.uniform(0.8, 1.2, shape)
-    return Fed(values.astype(dtype), (1 / steps, 2 * (dtype == "int8"))), draw.output(
-        dtype, 2 / steps
-    )
+    zero_point = 2 if dtype == "int8" else 0
+    return Fed(values.astype(dtype), (1 / steps, zero_point)), draw.output(dtype, 2 / steps)
 
 
 def _reduction(
     draw: Draw, name: str, dtype: str, shape: Shape, axes: Any, kind: type[Fed] = Constant
 ) -> Case:
-    x, output = (
-        _factors(draw, shape, dtype)
-        if name == "REDUCE_PROD"
-        else (draw.tensor(shape, dtype), Output())
-    )
-    if name in ("SUM", "MEAN"):
+    x, output = draw.tensor(shape, dtype), Output()
+    if name == "REDUCE_PROD":
+        x, output = _factors(draw, shape, dtype)
+    elif name in ("SUM", "MEAN"):
         output = draw.output(dtype, x.quantization and x.quantization[0] * 1.5)
-    return one_operator(
-        name, x, kind(np.array(axes, np.int32)), outputs=output, keep_dims=draw.flag()
-    )
+    given = kind(np.array(axes, np.int32))
+    return one_operator(name, x, given, outputs=output, keep_dims=draw.flag())
 
 
 @cases(f"{REDUCTIONS} REDUCE_ANY REDUCE_ALL", count=3)
@@ -84,7 +80,7 @@ def infinities_and_nan(draw: Draw, name: str, dtype: str) -> Case:
 
 
 @cases("CUMSUM", "float32 int32 int64", count=6)
-@cases("CUMSUM", "int8", count=4, judge=lambda _: BY_MICRO)
+@cases("CUMSUM", "int8", count=4, judge=by_micro)
 def running_sums(draw: Draw, name: str, dtype: str) -> Case:
     x = draw.tensor(draw.shape(1, 4, largest=8), dtype)
     exclusive, reverse = draw.pick((False, False), (True, False), (False, True), (True, True))
@@ -104,9 +100,8 @@ def unsorted_segments(draw: Draw, name: str, dtype: str) -> Case:
 def sorted_segments(draw: Draw, name: str, dtype: str) -> Case:
     shape = *draw.emptied(draw.many(30)), *draw.shape(0, 2, largest=3)
     steps = draw.integers(0, 2, shape[0])
-    return one_operator(
-        name, draw.tensor(shape, dtype), Fed((steps.cumsum() - steps).astype(np.int32))
-    )
+    ids = (steps.cumsum() - steps).astype(np.int32)
+    return one_operator(name, draw.tensor(shape, dtype), Fed(ids))
 
 
 def _with_ties(draw: Draw, dtype: str) -> Fed:
@@ -116,13 +111,10 @@ def _with_ties(draw: Draw, dtype: str) -> Fed:
 
 def _positions(draw: Draw, name: str, x: Fed) -> Case:
     if name == "TOPK_V2":
-        index_type, k = (
-            draw.pick("int32", "int16"),
-            min(draw.pick(1, 3, 7, 40, 0), x.values.shape[-1]),
-        )
-        return one_operator(
-            name, x, draw.kind()(np.array(k, index_type)), outputs=[Output(), Output(index_type)]
-        )
+        index_type = draw.pick("int32", "int16")
+        k = min(draw.pick(1, 3, 7, 40, 0), x.values.shape[-1])
+        given = draw.kind()(np.array(k, index_type))
+        return one_operator(name, x, given, outputs=[Output(), Output(index_type)])
     index_type = draw.index_type()
     axis = np.array([draw.axis(x.values.ndim)], index_type)
     return one_operator(name, x, axis, outputs=Output(index_type), output_type=index_type)
@@ -136,9 +128,8 @@ def ranks_with_ties(draw: Draw, name: str, dtype: str) -> Case:
 
 @cases("ARG_MAX ARG_MIN", "int16 int64")
 def first_extreme(draw: Draw, name: str, dtype: str) -> Case:
-    case = one_operator(
-        name, _with_ties(draw, dtype), [-1], outputs=Output("int32"), output_type="int32"
-    )
+    x = _with_ties(draw, dtype)
+    case = one_operator(name, x, [-1], outputs=Output("int32"), output_type="int32")
     extreme = max if name == "ARG_MAX" else min
 
     def position(row: Array) -> np.int32:
@@ -178,6 +169,5 @@ def segments_out_of_order(draw: Draw, name: str, dtype: str) -> Case:
 @refusals("TOPK_V2")
 def more_than_there_are(draw: Draw, name: str, dtype: str) -> Case:
     x = draw.tensor(draw.shape(1, 3), dtype)
-    return one_operator(
-        name, x, np.int32(x.values.shape[-1] + 1), outputs=[Output(), Output("int32")]
-    )
+    k = np.int32(x.values.shape[-1] + 1)
+    return one_operator(name, x, k, outputs=[Output(), Output("int32")])

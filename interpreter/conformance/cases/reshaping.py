@@ -46,9 +46,7 @@ def sparse_matrices(draw: Draw, name: str, dtype: str) -> Case:
     (rows, blocks), width = draw.shape(2), draw.pick(1, 4)
     kept = draw.values((rows, blocks), "bool")
     kept[0, 0] = True
-    return one_operator(
-        name, Sparse(draw.values((rows, blocks * width), dtype), None, dtype, kept=kept)
-    )
+    return one_operator(name, Sparse(draw.values((rows, blocks * width), dtype), kept=kept))
 
 
 @cases("DENSIFY")
@@ -61,9 +59,8 @@ def dense_already(draw: Draw, name: str, dtype: str) -> Case:
 def permutations(draw: Draw, name: str, dtype: str) -> Case:
     rank, largest = draw.pick((1, 9), (2, 150), (3, 40), (4, 12), (6, 4), (2, 40), (3, 9))
     order = draw.order(rank) - rank * draw.wholes(0, int(draw.flag()), rank)
-    return one_operator(
-        name, draw.tensor(draw.shape(rank, largest=largest), dtype), draw.kind()(order)
-    )
+    x = draw.tensor(draw.shape(rank, largest=largest), dtype)
+    return one_operator(name, x, draw.kind()(order))
 
 
 @moves("REVERSE_V2", f"{MOVED} {HALVES} bool", count=2, empty=1)

@@ -14,7 +14,7 @@ from lucilite.interpreter.conformance.cases.recurrent import (
 )
 from lucilite.interpreter.conformance.catalog import cases, refusals
 from lucilite.interpreter.conformance.draw import Draw
-from lucilite.interpreter.conformance.judges import BY_MICRO
+from lucilite.interpreter.conformance.judges import by_micro
 from lucilite.interpreter.conformance.operands import Output, State
 from lucilite.interpreter.conformance.values import random_quantization
 
@@ -34,9 +34,8 @@ def _options(number_format: str, activation: str) -> dict[str, Any]:
 def rnn(draw: Draw, name: str, number_format: str = "float", activation: str = "TANH") -> Recurrent:
     steps, depth, dtype = Steps.drawn(draw, name), draw.many(9), REAL_FORMATS[number_format][0]
     inputs = [steps.input(draw, depth), *_one_direction(draw, steps, depth, draw.many(5), dtype)]
-    return Recurrent(
-        name, inputs, [Output("float32")], _options(number_format, activation) | steps.options
-    )
+    options = _options(number_format, activation) | steps.options
+    return Recurrent(name, inputs, [Output("float32")], options)
 
 
 def bidirectional_rnn(draw: Draw, number_format: str, auxiliary: str | None) -> Recurrent:
@@ -61,16 +60,14 @@ def number_formats(draw: Draw, name: str, number_format: str) -> Case:
 
 @cases(ONE_WAY, "float", count=5)
 def activations(draw: Draw, name: str, number_format: str) -> Case:
-    return rnn(
-        draw, name, number_format, draw.pick("NONE", "RELU", "RELU6", "RELU_N1_TO_1", "SIGN_BIT")
-    ).case()
+    activation = draw.pick("NONE", "RELU", "RELU6", "RELU_N1_TO_1", "SIGN_BIT")
+    return rnn(draw, name, number_format, activation).case()
 
 
 @cases(f"{ONE_WAY} SVDF", "float")
 def weights_at_run_time(draw: Draw, name: str, number_format: str) -> Case:
-    return (
-        (real_svdf if name == "SVDF" else rnn)(draw, name, number_format).with_fed_weights().case()
-    )
+    make = real_svdf if name == "SVDF" else rnn
+    return make(draw, name, number_format).with_fed_weights().case()
 
 
 @cases(BOTH_WAYS, SIGNED_FORMATS, count=6)
@@ -123,7 +120,7 @@ def _integer_svdf(draw: Draw, name: str, state_type: str) -> Recurrent:
 
 
 @cases("SVDF", "int16", count=4)
-@cases("SVDF", "int8", count=2, judge=lambda _: BY_MICRO)
+@cases("SVDF", "int8", count=2, judge=by_micro)
 def integer_states(draw: Draw, name: str, state_type: str) -> Case:
     return _integer_svdf(draw, name, state_type).case()
 

@@ -34,21 +34,17 @@ def shares_as_int16(draw: Draw, name: str, dtype: str) -> Case:
 @cases("SOFTMAX", "int16", count=8)
 def shares_of_int16(draw: Draw, name: str, dtype: str) -> Case:
     shape = _shape(draw, (1,), (9000, 2), (3, 500, 10), (20, 4001))
-    x, output = (
-        draw.tensor(shape, dtype, draw.pick(2e-4, 2e-5, 1e-3)),
-        Output(dtype, (1 / 32768, 0)),
-    )
+    x = draw.tensor(shape, dtype, draw.pick(2e-4, 2e-5, 1e-3))
+    output = Output(dtype, (1 / 32768, 0))
     return one_operator(name, x, outputs=output, beta=draw.uniform(0.3, 2))
 
 
 @cases("LOG_SOFTMAX", count=8)
 def logarithms(draw: Draw, name: str, dtype: str) -> Case:
-    x = draw.tensor(
-        _shape(draw, (1,), (9000, 2), (3, 500, 10), (20, 2001)), dtype, draw.pick(0.05, 0.003, 0.4)
-    )
-    return one_operator(
-        name, x, outputs=Output(dtype, x.quantization and (1 / 16, np.iinfo(dtype).max))
-    )
+    shape = _shape(draw, (1,), (9000, 2), (3, 500, 10), (20, 2001))
+    x = draw.tensor(shape, dtype, draw.pick(0.05, 0.003, 0.4))
+    sixteenths = x.quantization and (1 / 16, np.iinfo(dtype).max)
+    return one_operator(name, x, outputs=Output(dtype, sixteenths))
 
 
 @cases("L2_NORMALIZATION", count=4)
@@ -56,18 +52,16 @@ def lengths(draw: Draw, name: str, dtype: str) -> Case:
     """Rows of every length, from none at all upward."""
     x = draw.tensor(_shape(draw, (300, 1), (2000, 3), (200, 130), (3, 30000)), dtype)
     zero = float(x.quantization[1]) if x.quantization else 0.0
-    x.values = np.asarray(
-        zero + (x.values - zero) * np.linspace(0, 1, len(x.values))[:, None] ** 2, dtype
-    )
+    factors = np.linspace(0, 1, len(x.values))[:, None] ** 2
+    x.values = np.asarray(zero + (x.values - zero) * factors, dtype)
     return one_operator(name, x, outputs=Output(dtype, _UNIT_VECTORS.get(dtype)))
 
 
 @cases("LOCAL_RESPONSE_NORMALIZATION", count=8)
 def neighbourhoods(draw: Draw, name: str, dtype: str) -> Case:
     x = draw.tensor((*draw.shape(3, largest=3), draw.many(17)), dtype)
-    return one_operator(
-        name, x, radius=draw.pick(0, 1, 5, 100), bias=2, alpha=0.1, beta=draw.pick(0.5, 0.75)
-    )
+    radius, beta = draw.pick(0, 1, 5, 100), draw.pick(0.5, 0.75)
+    return one_operator(name, x, radius=radius, bias=2, alpha=0.1, beta=beta)
 
 
 @refusals("SOFTMAX", "int8")

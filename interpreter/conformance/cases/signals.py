@@ -70,9 +70,6 @@ def bits(draw: Draw, name: str, dtype: str) -> Case:
     algorithm, size = draw.pick(("DEFAULT", 2), ("PHILOX", 2), ("PHILOX", 3), ("THREEFRY", 2))
     state = draw.values(size, dtype)
     state[1] = draw.pick(state[1], 2**32 - 2, 2**64 - 2)
-    words = Output(
-        draw.pick("int32", "uint32", "int64", "uint64"), shape=(draw.many(3), draw.many(5))
-    )
-    return one_operator(
-        name, Fed(state), outputs=[Output(dtype, shape=(size,)), words], algorithm=algorithm
-    )
+    word, shape = draw.pick("int32", "uint32", "int64", "uint64"), (draw.many(3), draw.many(5))
+    outputs = [Output(dtype, shape=(size,)), Output(word, shape=shape)]
+    return one_operator(name, Fed(state), outputs=outputs, algorithm=algorithm)

@@ -67,9 +67,8 @@ def bounds_and_masks(draw: Draw, name: str, dtype: str) -> Case:
         kinds[draw.whole(0, count - 1)] = "ellipsis"
     is_shrunk = np.equal(kinds, "shrink_axis")
     begin[is_shrunk], strides[is_shrunk] = draw.pick(0, -1), 1
-    masks = {
-        f"{x}_mask": _mask(np.equal(kinds, x)) for x in ("shrink_axis", "new_axis", "ellipsis")
-    }
+    masked = "shrink_axis", "new_axis", "ellipsis"
+    masks = {f"{each}_mask": _mask(np.equal(kinds, each)) for each in masked}
     masks["begin_mask"], masks["end_mask"] = draw.wholes(0, 2**count - 1, 2)
     kind = draw.kind()
     return one_operator(name, x, kind(begin), kind(end), strides, **masks)
@@ -101,9 +100,8 @@ def _cut_input(draw: Draw, dtype: str, length: int) -> tuple[Fed, np.int32]:
 def equal_parts(draw: Draw, name: str, dtype: str) -> Case:
     count = draw.whole(1, 3)
     x, axis = _cut_input(draw, dtype, count * draw.whole(1, 8))
-    return one_operator(
-        name, axis, x, outputs=[Output(dtype, x.quantization)] * count, num_splits=count
-    )
+    outputs = [Output(dtype, x.quantization)] * count
+    return one_operator(name, axis, x, outputs=outputs, num_splits=count)
 
 
 @moves("SPLIT_V", MOVED, count=2, empty=2)

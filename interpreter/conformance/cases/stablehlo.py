@@ -53,10 +53,8 @@ class _Windows:
 def gathered_windows(draw: Draw, name: str, dtype: str, has_plain_indices: bool = False) -> Case:
     windows = _Windows.drawn(draw, has_plain_indices)
     options = windows.options("offset_dims", "collapsed_slice_dims", "start_index_map")
-    inputs, output = (
-        (draw.tensor(windows.shape, dtype), Fed(windows.indices)),
-        Output(shape=windows.packed),
-    )
+    inputs = (draw.tensor(windows.shape, dtype), Fed(windows.indices))
+    output = Output(shape=windows.packed)
     return one_operator(name, *inputs, outputs=output, slice_sizes=windows.sizes, **options)
 
 
@@ -80,13 +78,10 @@ def scattered_windows(draw: Draw, name: str, dtype: str, has_plain_indices: bool
     names = "update_window_dims", "inserted_window_dims", "scatter_dims_to_operand_dims"
     update = draw.pick("", "ADD", "MULTIPLY", "MAXIMUM", "MINIMUM")
     x, updates = (Fed(draw.values(shape, dtype)) for shape in (windows.shape, windows.packed))
-    body, inputs = (
-        body_of(update and f"STABLEHLO_{update}", dtype),
-        (x, Fed(windows.indices), updates),
-    )
-    return with_body(
-        name, body, "update_computation_subgraph_index", inputs, **windows.options(*names)
-    )
+    body = body_of(update and f"STABLEHLO_{update}", dtype)
+    inputs = (x, Fed(windows.indices), updates)
+    options = windows.options(*names)
+    return with_body(name, body, "update_computation_subgraph_index", inputs, **options)
 
 
 @cases("STABLEHLO_GATHER STABLEHLO_SCATTER", "float32", count=4, exact=True)

@@ -1,6 +1,5 @@
 """Functions of one input: the mathematical ones, and the activations."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,10 +8,9 @@ from lucilite.interpreter.conformance.case import Case, one_operator
 from lucilite.interpreter.conformance.cases.common import BYTES, HALVES, QUANTIZED
 from lucilite.interpreter.conformance.catalog import cases, refusals
 from lucilite.interpreter.conformance.draw import Draw
-from lucilite.interpreter.conformance.judges import Definition, Widened
+from lucilite.interpreter.conformance.judges import Definition, in_float32
 from lucilite.interpreter.conformance.operands import Constant, Fed, Output
 from lucilite.interpreter.conformance.values import SPECIAL_FLOATS, every_value, random_quantization
-from lucilite.kernels.type_groups import FLOAT32
 
 OF_FLOATS = "ABS NEG SIGN SQUARE SQRT RSQRT EXP LOG SIN COS FLOOR CEIL ROUND"
 CLAMPS = "RELU RELU6 RELU_N1_TO_1 RELU_0_TO_1"
@@ -23,7 +21,6 @@ _SIGMOID_OUTPUTS = {
     "TANH": {"int8": (2**-7, 0), "uint8": (2**-7, 128), "int16": (2**-15, 0)},
     "LOGISTIC": {"int8": (2**-8, -128), "uint8": (2**-8, 0), "int16": (2**-15, 0)},
 }
-IN_FLOAT32 = partial(Widened, wide=FLOAT32)
 
 
 def _options(draw: Draw, name: str) -> dict[str, Any]:
@@ -39,9 +36,9 @@ def _every_value(draw: Draw, dtype: str, scale: float | None = None) -> Fed:
 @cases(f"{OF_FLOATS} {CLAMPS}", "float32", empty=1)
 @cases(f"NEG SIN COS FLOOR ROUND {SIGMOIDS}", "float16")
 @cases(f"NEG FLOOR ROUND {SIGMOIDS}", "bfloat16")
-@cases("CEIL SQUARE", HALVES, judge=IN_FLOAT32)
-@cases("SIN COS", "bfloat16", judge=IN_FLOAT32)
-@cases("GELU", "float16", count=2, judge=IN_FLOAT32)
+@cases("CEIL SQUARE", HALVES, judge=in_float32)
+@cases("SIN COS", "bfloat16", judge=in_float32)
+@cases("GELU", "float16", count=2, judge=in_float32)
 @cases("LEAKY_RELU", "float32", count=4)
 @cases("ABS", "int16 int32")
 @cases("NEG", "int8 int16 int32 int64")
@@ -121,9 +118,8 @@ def roots(draw: Draw, name: str, dtype: str) -> Case:
 @cases(SIGMOIDS, "int16", count=6)
 def quantized_sigmoids(draw: Draw, name: str, dtype: str) -> Case:
     if dtype == "int16":  # Powers of two take a path of their own.
-        scale = draw.pick(
-            2**-12, 2**-11, 2**-10, *(x * draw.uniform(0.8, 1.2) for x in (1e-6, 3e-4, 0.01))
-        )
+        others = draw.uniform(0.8, 1.2) * np.array([1e-6, 3e-4, 0.01])
+        scale = draw.pick(2**-12, 2**-11, 2**-10, *others.tolist())
         x = Fed(draw.part(every_value(dtype)), (scale, 0))
     else:
         x = _every_value(draw, dtype, draw.pick(0.004, 0.03, 0.2, 0.6))
@@ -133,9 +129,8 @@ def quantized_sigmoids(draw: Draw, name: str, dtype: str) -> Case:
 @cases("HARD_SWISH", BYTES, count=4)
 def quantized_swish(draw: Draw, name: str, dtype: str) -> Case:
     scale = draw.pick(0.001, 0.01, 0.05, 0.7)
-    return one_operator(
-        name, _every_value(draw, dtype, scale), outputs=draw.output(dtype, scale / 2)
-    )
+    x = _every_value(draw, dtype, scale)
+    return one_operator(name, x, outputs=draw.output(dtype, scale / 2))
 
 
 @cases("PRELU", count=4)

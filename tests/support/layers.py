@@ -1,1 +1,0 @@
-from lucilite.interpreter.conformance.cases.layers import *  # noqa: F403
