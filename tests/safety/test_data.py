@@ -1,0 +1,48 @@
+"""Indices and sizes that arrive as data, or as state."""
+
+import numpy as np
+import pytest
+
+from lucilite import Interpreter, LimitError, Limits, ModelBuilder, OperatorError
+from lucilite.models import ElementType, Tensor
+from tests.support.cases import Fed, Output, one_operator
+
+X = Fed(np.ones((4, 3), np.float32))
+USES = {
+    "GATHER": lambda at: one_operator("GATHER", X, Fed(at)),
+    "GATHER_ND": lambda at: one_operator("GATHER_ND", X, Fed(at[None])),
+    "EMBEDDING_LOOKUP": lambda at: one_operator(
+        "EMBEDDING_LOOKUP", Fed(at), X.values, outputs=Output("float32")
+    ),
+    "SCATTER_ND": lambda at: one_operator(
+        "SCATTER_ND", Fed(at[None]), X.values[:1], [4, 3], outputs=Output("float32")
+    ),
+    "MIRROR_PAD": lambda at: one_operator("MIRROR_PAD", X, Fed(np.pad(at[None], (0, 1)))),
+}
+
+
+@pytest.mark.parametrize("name", USES)
+def test_a_position_outside_the_tensor_is_refused(name, backend):
+    interpreter = Interpreter(USES[name](np.int32([0])).model, backend=backend)
+    for position in (4, -5, 2**31 - 1, -(2**31)):
+        with pytest.raises(OperatorError, match=name) as refusal:
+            interpreter.run(*USES[name](np.int32([position])).inputs)
+        assert refusal.value.__cause__ is None
+    assert interpreter.run(*USES[name](np.int32([3])).inputs)[0].any()
+
+
+def test_paddings_may_be_a_variable(backend):
+    builder = ModelBuilder()
+    paddings = builder.add_tensor(Tensor("", ElementType.INT32, (1, 2), is_variable=True))
+    model = builder.build(builder.op("PAD", builder.input([1]), paddings))
+    interpreter = Interpreter(model, backend=backend)
+    interpreter.allocate_tensors()
+    interpreter.set_tensor(paddings.index, np.int32([[1, 2]]))
+    assert interpreter.run([5.0])[0].tolist() == [0, 5, 0, 0]
+
+
+def test_a_sentence_with_countless_grams_meets_the_limit():
+    sentence = Fed(np.array([b"word " * 100], object))
+    model = one_operator("SKIP_GRAM", sentence, ngram_size=20, max_skip_size=100).model
+    with pytest.raises(LimitError, match="its grams would take"):
+        Interpreter(model, limits=Limits(memory=2**16)).run(sentence.values)
