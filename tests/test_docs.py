@@ -11,6 +11,8 @@ from textwrap import dedent
 
 import pytest
 
+import lucilite
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^ *```(?P<language>\w*)\n(?P<code>.*?)^ *```$", re.MULTILINE | re.DOTALL)
@@ -53,3 +55,9 @@ def test_a_wrong_example_fails_at_its_line(example, tmp_path):
     child = run_examples(page, tmp_path)
     assert child.returncode == 1
     assert 'page.py", line 8' in child.stderr
+
+
+def test_every_public_name_is_listed():
+    listing = (ROOT / "docs" / "python.md").read_text(encoding="utf-8").split("## ")[-1]
+    modules = lucilite, lucilite.interpreter, lucilite.models
+    assert {name for x in modules for name in x.__all__} <= set(re.findall(r"`(\w+)`", listing))
