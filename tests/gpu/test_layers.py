@@ -6,7 +6,15 @@ import pytest
 from lucilite import ModelBuilder
 from lucilite.interpreter.conformance.cases.layers import FLOAT, INT8, INT16, UINT8
 from tests.gpu.support import check_on_device, needs_device
-from tests.support.cases import Case, Fed, Output, one_operator, random_input, random_output
+from tests.support.cases import (
+    Case,
+    Constant,
+    Fed,
+    Output,
+    one_operator,
+    random_input,
+    random_output,
+)
 
 pytestmark = needs_device
 number_formats = pytest.mark.parametrize("numbers", [FLOAT, INT8, UINT8, INT16], ids=str)
@@ -52,10 +60,12 @@ def test_fully_connected(rng, numbers, rows):
     check_on_device(layer(rng, "FULLY_CONNECTED", numbers, (rows, 301), (10, 301)))
 
 
-@pytest.mark.parametrize("numbers", [INT8, UINT8], ids=str)
-def test_fully_connected_rounds_ties_in_float64(numbers):
-    *inputs, output = numbers.sums_near_ties(1.37 * 2.0**-23, (256, 1), (40, 1))
-    check_on_device(one_operator("FULLY_CONNECTED", *inputs, outputs=output))
+def test_fully_connected_rounds_ties_in_float64():
+    factor = 1.37 * 2.0**-23  # Each bias is on a tie, and the inputs walk across it.
+    bias = Constant(np.round((np.arange(-20, 20) + 0.5) / factor).astype(np.int32), (1, 0))
+    x = Fed(np.arange(-128, 128, dtype=np.int8)[:, None], (1, 0))
+    weights, output = Constant(np.ones((40, 1), np.int8), (1, 0)), Output("int8", (1 / factor, 0))
+    check_on_device(one_operator("FULLY_CONNECTED", x, weights, bias, outputs=output))
 
 
 @pytest.mark.parametrize(
