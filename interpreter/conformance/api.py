@@ -58,10 +58,8 @@ def conform(
         if command is None
         else [CommandSubject(command, timeout)]
     )
-    wanted_types = list(map(ElementType.of, _listed(types)))
-    selection = Selection(
-        seed, rounds, arithmetic, large, wanted_types, *map(_listed, (only, skip))
-    )
+    wanted = list(map(ElementType.of, _listed(types)))
+    selection = Selection(seed, rounds, arithmetic, large, wanted, _listed(only), _listed(skip))
     named = known_operators(operators or list(given))
     chosen = {operator: selection.recipes(operator) for operator in named or catalog()}
     if lacking := [operator for operator in named if not chosen[operator]]:

@@ -88,10 +88,9 @@ class Trial:
         return Finding("failed", f"it refused a valid case: {error}" if is_refusal else str(error))
 
     def _why_refused(self) -> str:
+        ours = BackendSubject("reference", builtin_kernels())
         try:
-            BackendSubject("reference", builtin_kernels()).run(
-                self.case, self.recipe.operator, None
-            )
+            ours.run(self.case, self.recipe.operator, None)
         except RefusedError as error:
             return str(error)
         return self.recipe.topic

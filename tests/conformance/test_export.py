@@ -114,7 +114,7 @@ def test_text_stays_text(tmp_path):
 @pytest.mark.slow
 def test_a_case_of_every_generator_compiles(tmp_path):
     firsts = {(name, x.topic): x.name for name in catalog() for x in [*recipes_for(name)][::-1]}
-    entries = export(tmp_path, only=[name for name in firsts.values() if "/refused_wr" not in name])
+    entries = export(tmp_path, only=firsts.values())
     operators = {entry["operator"] for entry in entries}
     assert operators == set(catalog())
     (source := tmp_path / "all.c").write_text(

@@ -1,5 +1,9 @@
 """Every operator on the cases that `lucilite conform` generates, and what those cases cover."""
 
+import re
+from collections import defaultdict
+
+import numpy as np
 import pytest
 
 from lucilite import assert_conforms
@@ -8,7 +12,7 @@ from lucilite.interpreter.conformance.judges import BY_MICRO, BY_REFERENCE
 from lucilite.interpreter.conformance.on_micro import MICRO_TYPES
 from lucilite.interpreter.validation.oracle import MICRO, OracleError, is_installed
 from lucilite.kernels.registry import builtin_kernels
-from tests.support.cases import needs_micro
+from tests.support.cases import Case, needs_micro
 from tests.support.oracle import litert
 
 OPERATORS = sorted(builtin_kernels())
@@ -57,6 +61,16 @@ def test_cases_called_empty_have_an_empty_tensor():
         case, _ = recipe.make()
         (outputs,) = BY_REFERENCE.results(case, litert)
         assert not all(x.size for x in (*case.inputs, *outputs)), recipe.name
+
+
+@pytest.mark.parametrize("operator", [x for x in OPERATORS if re.search("CONV|LSTM|RNN|SVDF", x)])
+def test_layers_are_not_drawn_so_that_their_outputs_saturate(operator):
+    varied = defaultdict(list)
+    for recipe in recipes_for(operator):
+        if not (recipe.must_be_refused or recipe.is_large):
+            output = Case.of(recipe.make()[0]).run("reference")[0]
+            varied[recipe.topic, recipe.variant].append(np.unique(output).size > 2)
+    assert [kind for kind, cases in varied.items() if not any(cases)] == []
 
 
 @pytest.mark.slow

@@ -8,7 +8,6 @@ import pytest
 
 from lucilite import Interpreter, OperatorError, run_op, serialize_model
 from lucilite.interpreter.conformance import case as conformance
-from lucilite.interpreter.conformance.judges import BY_MICRO
 from lucilite.interpreter.conformance.operands import Constant, Fed, Output
 from lucilite.interpreter.conformance.values import (
     random_input,
@@ -50,10 +49,6 @@ class Case(conformance.Case):
 
     def oracle(self, resolver=REFERENCE):
         return litert.run(serialize_model(self.model), self.inputs, resolver)
-
-    def check_micro(self, tolerance=OPERATOR_TOLERANCE):
-        """With micro arithmetic, every backend gives TFLite Micro's outputs."""
-        self.check(BY_MICRO.results(self, litert)[0], tolerance, arithmetic="micro")
 
     def check(self, expected=None, tolerance=OPERATOR_TOLERANCE, **settings):
         """Every backend gives the expected outputs, which are LiteRT's unless given."""

@@ -156,7 +156,7 @@ def quotients(draw: Draw, name: str, dtype: str) -> Case:
 def several_terms(draw: Draw, name: str, dtype: str) -> Case:
     shape, quantization = (draw.many(3), draw.many(17)), random_quantization(draw, dtype)
     terms = [Fed(_numbers(draw, shape, dtype), quantization) for _ in range(draw.pick(2, 5))]
-    return one_operator(name, *terms, outputs=draw.output(dtype, 0.2))
+    return one_operator(name, *terms, outputs=draw.output(dtype, 0.2 * len(terms)))
 
 
 @cases(f"{WITH_ACTIVATION} SQUARED_DIFFERENCE FLOOR_MOD MINIMUM MAXIMUM POW ATAN2", "float32")
@@ -238,8 +238,8 @@ def selections(draw: Draw, name: str, dtype: str) -> Case:
 
 
 @refusals(f"{ARITHMETIC} ADD_N")
-@refusals(f"{COMPARISONS} ATAN2 {STABLEHLO} PRELU")
-@refusals("BITWISE_XOR RIGHT_SHIFT STABLEHLO_AND STABLEHLO_SHIFT_LEFT", "int32")
+@refusals(f"{COMPARISONS} {STABLEHLO} PRELU")
+@refusals("BITWISE_XOR RIGHT_SHIFT STABLEHLO_AND", "int32")
 @refusals("LOGICAL_AND LOGICAL_OR", "bool")
 def shapes_that_do_not_broadcast(draw: Draw, name: str, dtype: str) -> Case:
     size = draw.whole(2, 6)

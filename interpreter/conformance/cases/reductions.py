@@ -48,7 +48,9 @@ def _reduction(
     if name == "REDUCE_PROD":
         x, output = _factors(draw, shape, dtype)
     elif name in ("SUM", "MEAN"):
-        output = draw.output(dtype, x.quantization and x.quantization[0] * 1.5)
+        terms = np.prod(np.array(shape)[list({axis % len(shape) for axis in axes})])
+        growth = max(terms / 2, 1.5) if name == "SUM" else 1.5
+        output = draw.output(dtype, x.quantization and x.quantization[0] * growth)
     given = kind(np.array(axes, np.int32))
     return one_operator(name, x, given, outputs=output, keep_dims=draw.flag())
 

@@ -90,7 +90,7 @@ def repeats(draw: Draw, name: str, dtype: str) -> Case:
 @moves("BROADCAST_TO", f"{_UP_TO_64_BITS} complex128", count=2)
 def broadcasts(draw: Draw, name: str, dtype: str) -> Case:
     shape = draw.shape(1, 5)
-    smaller = [draw.pick(size, 1) for size in shape][draw.whole(0, len(shape) - 1) :]
+    smaller = [draw.pick(size, size, 1) for size in shape][draw.whole(0, len(shape) - 1) :]
     return one_operator(name, draw.tensor(smaller, dtype), np.array(shape, draw.index_type()))
 
 

@@ -78,7 +78,8 @@ def complex_numbers(draw: Draw, name: str, dtype: str) -> Case:
 
 
 @cases("ABS", "int8 int16", count=2)
-@cases("EXP LOG NEG", "int8 int16", count=2)
+@cases("EXP NEG", "int8 int16", count=2)
+@cases("LOG", "int8 int16", count=4)
 @cases(CLAMPS, BYTES, count=2)
 @cases("RELU RELU6", "int16", count=2)
 @cases("LEAKY_RELU", QUANTIZED, count=4)
@@ -111,7 +112,9 @@ def roots(draw: Draw, name: str, dtype: str) -> Case:
     scale, zero_point = (1e-3, 0) if dtype == "int16" else (0.05, draw.pick(-128, -9))
     values = draw.part(every_value(dtype)[every_value(dtype) >= zero_point])
     x = Fed(values, (scale * draw.uniform(0.5, 2), zero_point))
-    return one_operator(name, x, outputs=draw.output(dtype, scale / 4))
+    output_zero_point = 0 if dtype == "int16" else int(draw.integers(-128, -50))
+    output = Output(dtype, (scale * draw.uniform(0.15, 0.5), output_zero_point))
+    return one_operator(name, x, outputs=output)
 
 
 @cases(SIGMOIDS, BYTES, count=4)
