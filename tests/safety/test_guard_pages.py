@@ -47,7 +47,7 @@ def test_layers_stay_inside_their_arrays():
 @pytest.mark.slow
 @pytest.mark.parametrize("target", available_targets())
 def test_networks_stay_inside_their_arrays_on_every_target(target):
-    assert_stays_inside("networks", 20 if target == choose_target().name else 4, target=target)
+    assert_stays_inside("networks", 60 if target == choose_target().name else 15, target=target)
 
 
 @pytest.mark.slow
