@@ -99,8 +99,10 @@ def windows(x: Array, axes: Sequence[WindowAxis], fill: Any = 0) -> Array:
     if x.shape[1:-1] != tuple(axis.padded for axis in axes):  # as_strided checks nothing.
         raise KernelError(f"its window was not made for an input of shape {list(x.shape)}")
     shape = len(x), *(axis.outputs for axis in axes), *(axis.taps for axis in axes), x.shape[-1]
-    moves = [step * axis.stride for step, axis in zip(spatial, axes, strict=True)]
-    spacings = [step * axis.dilation for step, axis in zip(spatial, axes, strict=True)]
+    pairs = list(zip(spatial, axes, strict=True))
+    # A step that is longer than its axis is never taken, and might not fit in 64 bits.
+    moves = [step * min(axis.stride, axis.padded) for step, axis in pairs]
+    spacings = [step * min(axis.dilation, axis.padded) for step, axis in pairs]
     return as_strided(x, shape, (batch, *moves, *spacings, channel), writeable=False)
 
 

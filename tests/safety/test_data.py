@@ -46,3 +46,9 @@ def test_a_sentence_with_countless_grams_meets_the_limit():
     model = one_operator("SKIP_GRAM", sentence, ngram_size=20, max_skip_size=100).model
     with pytest.raises(LimitError, match="its grams would take"):
         Interpreter(model, limits=Limits(memory=2**16)).run(sentence.values)
+
+
+def test_a_window_may_have_steps_far_longer_than_its_input():
+    huge, one = np.int64([2**62] * 2), np.int64([1, 1])
+    case = one_operator("REDUCE_WINDOW", X, np.float32(1), one, huge, huge, reduce_function="ADD")
+    assert case.run()[0].tolist() == [[2]]
