@@ -1,12 +1,12 @@
 """Fused activations, which are all clamps."""
 
-from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
 
 from lucilite.kernels.fixed_point import round_away
 from lucilite.kernels.operand import Operand
+from lucilite.kernels.record import record
 from lucilite.kernels.type_groups import QUANTIZED
 
 Activation = Literal["NONE", "RELU", "RELU_N1_TO_1", "RELU6", "TANH", "SIGN_BIT"]
@@ -15,7 +15,7 @@ Activation = Literal["NONE", "RELU", "RELU_N1_TO_1", "RELU6", "TANH", "SIGN_BIT"
 _BOUNDS = {"RELU": (0.0, np.inf), "RELU_N1_TO_1": (-1.0, 1.0), "RELU6": (0.0, 6.0)}
 
 
-@dataclass(frozen=True)
+@record
 class Clamp:
     """Limits values to a range, and stores them in the output's type."""
 

@@ -7,15 +7,15 @@ import contextlib
 import ctypes
 import math
 import sys
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from lucilite.kernels.record import record
 from lucilite.models.element_type import Array
 
 
-@dataclass(frozen=True)
+@record
 class _Function:
     name: str
 

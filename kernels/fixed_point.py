@@ -1,6 +1,5 @@
 """The rounding rules of quantized arithmetic, each defined once."""
 
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from lucilite.kernels.errors import KernelError
 from lucilite.kernels.formula import traceable
+from lucilite.kernels.record import unique_record
 from lucilite.models.element_type import Array, ElementType
 
 
@@ -54,7 +54,7 @@ def quantize(real: Any, scale: Any, zero_point: Any, element_type: ElementType) 
     return np.minimum(np.where(steps > low, steps, low), high).astype(element_type.dtype)
 
 
-@dataclass(frozen=True, eq=False)
+@unique_record
 class Multiplier:
     """Rule DR: a real factor as mantissa * 2**(exponent - 31); one, or one for each channel."""
 
@@ -108,7 +108,7 @@ class ShortMultiplier(Multiplier):
         return multiplier
 
 
-@dataclass(frozen=True, eq=False)
+@unique_record
 class FloatMultiplier:
     """Rule F64: the product in float64, rounded once with ties away from zero."""
 

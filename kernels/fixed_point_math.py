@@ -4,17 +4,17 @@ Numbers are held in int64 arrays, but have the precision and the range of `bits`
 """
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from lucilite.kernels.fixed_point import shift_right_rounding
 from lucilite.kernels.formula import traceable
+from lucilite.kernels.record import record
 from lucilite.models.element_type import Array
 
 
-@dataclass(frozen=True)
+@record
 class Word:
     """Arithmetic on signed numbers of one width."""
 

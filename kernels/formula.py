@@ -5,7 +5,7 @@ So the arithmetic of an operator is written once, and serves both `execute` and 
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -14,6 +14,7 @@ from numpy.typing import DTypeLike
 
 from lucilite.kernels.errors import NotLowerableError
 from lucilite.kernels.operand import Operand
+from lucilite.kernels.record import record, unique_record
 from lucilite.models.element_type import name_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -25,7 +26,7 @@ _STORED_TYPES = (*_LANE_TYPES, "int8", "uint8", "int16", "uint16", "bool")
 TRACEABLE: dict[str, Callable[..., Any]] = {}  # The functions of steps that are not NumPy's own.
 
 
-@dataclass(frozen=True)
+@record
 class Step:
     """One operation on the results of earlier steps. Most bear the name of a NumPy function.
 
@@ -39,7 +40,7 @@ class Step:
     number: float = 0
 
 
-@dataclass(frozen=True, eq=False)
+@unique_record
 class Formula:
     """Steps, the last of which is the value. Operands broadcast against the primitive's target."""
 

@@ -5,7 +5,6 @@ difference in a scale can move a value by a whole step.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from lucilite.kernels.fixed_point import round_away
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives import Primitive
 from lucilite.kernels.products import weighted_rows
+from lucilite.kernels.record import unique_record
 from lucilite.kernels.tracing import Traced, computed_once
 from lucilite.models.element_type import Array
 
@@ -22,7 +22,7 @@ _VECTOR_WIDTH = 8
 _EXACT_DEPTH = 2**24 // (255 * 128)
 
 
-@dataclass(frozen=True, eq=False)
+@unique_record
 class QuantizedRows:
     """Each row is about steps * scale. All three are float32, so that BLAS can sum the steps."""
 

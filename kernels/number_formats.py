@@ -5,7 +5,7 @@ weights become floats that BLAS can sum, and how the sums become the output.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +18,7 @@ from lucilite.kernels.formula import Formula
 from lucilite.kernels.hybrid import QuantizedRows, quantize_rows
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives import BlockProduct, Contraction, Primitive
+from lucilite.kernels.record import unique_record
 from lucilite.kernels.tracing import Trace
 from lucilite.kernels.type_groups import FLOAT32, INT8, INT16, INT32, INT64, UINT8, Types
 from lucilite.kernels.window import WindowAxis
@@ -31,7 +32,7 @@ LOWEST_WEIGHT_DIFFERENCE = (
 Summation = Callable[[Array], Array]
 
 
-@dataclass(frozen=True, eq=False)
+@unique_record
 class Layer:
     """The operands of one operator. `channel_axis` is the weights' axis of output channels."""
 
@@ -80,7 +81,7 @@ class Layer:
             )
 
 
-@dataclass(frozen=True, eq=False)
+@unique_record
 class LoweredNumbers:
     """A layer's numbers as primitives take them. The weights keep the operand's shape."""
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -10,13 +9,14 @@ from numpy.lib.stride_tricks import as_strided
 
 from lucilite.kernels.deadline import timed
 from lucilite.kernels.errors import KernelError
+from lucilite.kernels.record import record
 from lucilite.models.element_type import Array
 
 Padding = Literal["SAME", "VALID"]
 Edge = Literal["fill", "reflect", "symmetric"]
 
 
-@dataclass(frozen=True)
+@record
 class WindowAxis:
     """Along one axis, output `o` reads inputs `o * stride - before + tap * dilation`."""
 

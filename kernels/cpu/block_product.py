@@ -4,7 +4,6 @@ Such layers are large and have few rows, so their time goes into reading the wei
 one row and a few vectors of channels.
 """
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -25,13 +24,14 @@ from lucilite.kernels.cpu.routine import (
 from lucilite.kernels.cpu.site import Site
 from lucilite.kernels.cpu.target import Target
 from lucilite.kernels.primitives import BlockProduct
+from lucilite.kernels.record import record
 from lucilite.models.element_type import Array
 
 _PER_WORD = 8  # Weights in one 32-bit lane.
 _UNROLLED_WORDS = 4
 
 
-@dataclass(frozen=True)
+@record
 class BlockProductRoutine(Routine):
     """A group of channels is packed as its initial sums, then each block's words and scales."""
 

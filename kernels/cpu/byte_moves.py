@@ -1,10 +1,10 @@
 """Straight-line code that moves a small, fixed pattern of bytes: by plain moves or by shuffles."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 from lucilite.kernels.cpu.ir import Type, Value
+from lucilite.kernels.record import record
 
 _SHUFFLE_BYTES = 16  # Byte shuffles do not cross 16-byte lanes on x86.
 
@@ -12,7 +12,7 @@ _SHUFFLE_BYTES = 16  # Byte shuffles do not cross 16-byte lanes on x86.
 Sources = Sequence[int | None]
 
 
-@dataclass(frozen=True)
+@record
 class _Store:
     """One store of `len(sources)` bytes, made from loads of that width at `windows`."""
 

@@ -1,7 +1,7 @@
 """Convolutions and matrix products, computed directly. An item is about an output row."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -31,6 +31,7 @@ from lucilite.kernels.cpu.site import Site
 from lucilite.kernels.cpu.staging import Rows, Staging
 from lucilite.kernels.cpu.target import Target
 from lucilite.kernels.primitives import Contraction
+from lucilite.kernels.record import record
 from lucilite.kernels.window import WindowAxis
 from lucilite.models.element_type import Array
 
@@ -40,7 +41,7 @@ _ENOUGH_ITEMS = 8
 _FEW_PIXELS = 2  # With so few, reading the weights is all that takes time.
 
 
-@dataclass(frozen=True)
+@record
 class ContractionRoutine(Routine):
     staging: Staging
     tile: RegisterTile

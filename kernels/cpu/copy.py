@@ -6,7 +6,7 @@ which a loop moves a tile at a time. The axes outside that number the rows.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from lucilite.kernels.cpu.byte_moves import move_bytes
 from lucilite.kernels.cpu.ir import Value
@@ -20,6 +20,7 @@ from lucilite.kernels.cpu.routine import (
 )
 from lucilite.kernels.cpu.target import Target
 from lucilite.kernels.primitives import Copy, CopyAxis
+from lucilite.kernels.record import record
 from lucilite.kernels.window import Edge
 
 _LARGEST_TILE = 512
@@ -32,7 +33,7 @@ _MOST_WOVEN_ROWS = 4
 Pattern = dict[int, int | None]
 
 
-@dataclass(frozen=True)
+@record
 class CopyRoutine(Routine):
     outer: tuple[CopyAxis, ...]
     row: CopyAxis

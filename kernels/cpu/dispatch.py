@@ -5,10 +5,10 @@ chunks to be finished, never for threads, so it can always finish alone.
 """
 
 import enum
-from dataclasses import dataclass
 
 from lucilite.kernels.cpu.ir import INDEX, INT32, POINTER, VOID, Function, Type, Value, Variable
 from lucilite.kernels.cpu.routine import ENTRY, Routine
+from lucilite.kernels.record import record
 
 # Loops return to Python after about this many cycles, so that it can attend to Ctrl-C and timeouts.
 ALLOWANCE = 2**24
@@ -104,7 +104,7 @@ def _wake_workers(team: Value) -> None:
             f.call(_word(team, Team.RELEASE_LOCK).load(POINTER), VOID, (seat + 8).load(POINTER))
 
 
-@dataclass(frozen=True)
+@record
 class _Dispatching(Routine):
     def _spin(self, team: Value, spins: Variable) -> None:
         f = team.function
@@ -115,7 +115,7 @@ class _Dispatching(Routine):
             f.call(_word(team, Team.YIELD).load(POINTER), INT32)
 
 
-@dataclass(frozen=True)
+@record
 class RunProgram(_Dispatching):
     """Takes a bound program and the record to start at. If another call has the team, runs alone.
 
@@ -173,7 +173,7 @@ class RunProgram(_Dispatching):
             self._spin(team, spins)
 
 
-@dataclass(frozen=True)
+@record
 class Work(_Dispatching):
     """A worker's whole life. Takes the team and the worker's number."""
 
@@ -205,7 +205,7 @@ class Work(_Dispatching):
             f.call(acquire, INT32, (seat + 8).load(POINTER), f.constant(INT32, 1))
 
 
-@dataclass(frozen=True)
+@record
 class StopWorkers(Routine):
     """Takes the team."""
 

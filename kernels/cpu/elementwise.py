@@ -1,7 +1,6 @@
 """A formula over every element of a tensor."""
 
 import math
-from dataclasses import dataclass
 
 from lucilite.kernels.cpu.epilogue import Epilogue, extended
 from lucilite.kernels.cpu.ir import Type
@@ -11,11 +10,12 @@ from lucilite.kernels.cpu.simplify import simplified
 from lucilite.kernels.cpu.site import Site
 from lucilite.kernels.cpu.target import Target
 from lucilite.kernels.primitives import Elementwise
+from lucilite.kernels.record import record
 
 _PIECE = 1024  # Long rows are cut into items of this many elements.
 
 
-@dataclass(frozen=True)
+@record
 class ElementwiseRoutine(Routine):
     grid: tuple[int, ...]
     epilogue: Epilogue

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -13,6 +12,7 @@ from lucilite.kernels.cpu.routine import UnsupportedError
 from lucilite.kernels.formula import Formula, Step
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives import dense_strides
+from lucilite.kernels.record import record
 from lucilite.models.graph import Shape
 
 _CHAIN_STEPS = 16  # What a function such as exp costs.
@@ -27,7 +27,7 @@ class Saturation(NamedTuple):
     lookup: Step | None  # A table that the bytes then go through.
 
 
-@dataclass(frozen=True)
+@record
 class Epilogue:
     """Sees the target as a grid whose last axis runs along the vector.
 

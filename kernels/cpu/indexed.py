@@ -1,16 +1,16 @@
 """Move blocks whose places are known only at run time. An item is one run of bytes."""
 
 import math
-from dataclasses import dataclass
 
 from lucilite.kernels.cpu.ir import INDEX, Type, Value
 from lucilite.kernels.cpu.routine import Arguments, Routine, Task, unravel
 from lucilite.kernels.cpu.target import Target
 from lucilite.kernels.primitives import Gather, Scatter, dense_strides
+from lucilite.kernels.record import record
 from lucilite.models.graph import Shape
 
 
-@dataclass(frozen=True)
+@record
 class BlocksRoutine(Routine):
     """The last axis of both shapes counts the bytes of an element."""
 

@@ -1,6 +1,5 @@
 """Bilinear resizing. Source rows are stretched once into scratch; an item blends two of them."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -23,13 +22,14 @@ from lucilite.kernels.cpu.routine import (
 from lucilite.kernels.cpu.site import Site
 from lucilite.kernels.cpu.target import Target
 from lucilite.kernels.primitives import Blend, Interpolation
+from lucilite.kernels.record import record
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
 
 _ENTRY_BYTES = 16  # A packed blend has two positions and two weights for each output.
 
 
-@dataclass(frozen=True)
+@record
 class InterpolationRoutine(Routine):
     source_shape: Shape
     height: int

@@ -5,16 +5,16 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import llvmlite.binding as llvm
 
 from lucilite.kernels.cpu import compiler
 from lucilite.kernels.cpu.code_cache import CodeCache, digest_of
 from lucilite.kernels.cpu.routine import Routine
+from lucilite.kernels.record import unique_record
 
 
-@dataclass(frozen=True, eq=False)
+@unique_record
 class MachineCode:
     """A loaded function. Its memory is freed with the last function that shares its engine."""
 

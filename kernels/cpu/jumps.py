@@ -1,7 +1,6 @@
 """Loops and guards, as jumps among a program's tasks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,12 +8,13 @@ from lucilite.kernels.cpu.dispatch import ALLOWANCE
 from lucilite.kernels.cpu.routine import Task
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives import Guard
+from lucilite.kernels.record import unique_record
 
 _CYCLES_TO_START = 20  # Of each task.
 _NEVER = Operand.constant(np.array(False))
 
 
-@dataclass(frozen=True, eq=False)
+@unique_record
 class Jump:
     unless: Operand
     distance: int

@@ -4,7 +4,6 @@ The right side's rows are read where they lie, as vectors, so nothing is packed.
 """
 
 import math
-from dataclasses import dataclass
 from itertools import product
 
 from lucilite.kernels.cpu.epilogue import Epilogue
@@ -13,9 +12,10 @@ from lucilite.kernels.cpu.routine import Arguments, Routine, Task, ceil_div, unr
 from lucilite.kernels.cpu.site import Site
 from lucilite.kernels.cpu.target import Target
 from lucilite.kernels.primitives import MatrixProduct
+from lucilite.kernels.record import record
 
 
-@dataclass(frozen=True)
+@record
 class MatrixProductRoutine(Routine):
     dtype: str
     batch: int

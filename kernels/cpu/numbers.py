@@ -1,6 +1,5 @@
 """Choose the form in which a weighted sum's inputs and weights meet the processor's multiplier."""
 
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -9,12 +8,13 @@ from lucilite.kernels.cpu.routine import UnsupportedError
 from lucilite.kernels.cpu.target import Target
 from lucilite.kernels.cpu.terms import UNBOUNDED, Bounds
 from lucilite.kernels.primitives import Contraction, Depthwise
+from lucilite.kernels.record import record
 from lucilite.models.element_type import Array
 
 _BYTES = ("int8", "uint8")
 
 
-@dataclass(frozen=True)
+@record
 class Numbers:
     """Inputs are multiplied as `step_type`, after `shift` is added. Then `zero` stands for 0."""
 

@@ -2,12 +2,12 @@
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 
 from lucilite.kernels.cpu import transcendental, vectors
 from lucilite.kernels.cpu.ir import Type, Value
 from lucilite.kernels.cpu.target import Target
 from lucilite.kernels.formula import Step
+from lucilite.kernels.record import record
 
 Operation = Callable[..., Value]
 
@@ -108,7 +108,7 @@ def supports(steps: Sequence[Step]) -> bool:
     )
 
 
-@dataclass(frozen=True)
+@record
 class Evaluator:
     """Computes the steps of one formula that work on earlier steps' values."""
 

@@ -4,8 +4,6 @@ Values become int32 keys of the same order. Bisection finds the least key that i
 of the chosen then counts those that rank before it. No step has a branch that is hard to predict.
 """
 
-from dataclasses import dataclass
-
 from lucilite.kernels.cpu import vectors
 from lucilite.kernels.cpu.ir import INDEX, INT32, Type, Value, Variable
 from lucilite.kernels.cpu.operations import is_signed
@@ -13,6 +11,7 @@ from lucilite.kernels.cpu.reduction import across_lanes
 from lucilite.kernels.cpu.routine import Arguments, Routine, Task, UnsupportedError, round_up
 from lucilite.kernels.cpu.target import Target
 from lucilite.kernels.primitives import Ranking
+from lucilite.kernels.record import record
 
 _SOURCE_TYPES = ("float32", "int32", "int16", "int8", "uint8")
 _MOST_WANTED = 1024  # Counting takes quadratic time, and beyond this loses to a sort.
@@ -20,7 +19,7 @@ _LEAST_KEY = -(2**31)
 _CHAINS = 4
 
 
-@dataclass(frozen=True)
+@record
 class RankingRoutine(Routine):
     """Scratch holds the row's keys, then the chosen ones, then their positions."""
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import reduce
 
 from lucilite.kernels.cpu import vectors
@@ -22,13 +21,14 @@ from lucilite.kernels.cpu.simplify import simplified
 from lucilite.kernels.cpu.site import Site
 from lucilite.kernels.cpu.target import Target
 from lucilite.kernels.primitives import Combine, Reduction
+from lucilite.kernels.record import record
 
 _SOURCE_TYPES = ("float32", "int32", "int16", "int8", "uint8", "bool")
 _LONGEST_WOVEN_ROW = 4  # Up to this, shuffles turn rows into columns.
 _CHAINS = 4  # Independent running totals, which hide the latency of each step.
 
 
-@dataclass(frozen=True)
+@record
 class ReductionRoutine(Routine):
     combine: Combine
     source_type: str

@@ -6,7 +6,6 @@ the vectors, each is spread over several lanes, and a pass takes that many steps
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -17,6 +16,7 @@ from lucilite.kernels.cpu.ir import Function, Type, Value, Variable
 from lucilite.kernels.cpu.routine import ceil_div
 from lucilite.kernels.cpu.site import Result
 from lucilite.kernels.cpu.target import Target
+from lucilite.kernels.record import record
 from lucilite.models.element_type import Array
 
 STEP_BYTES = 4
@@ -40,7 +40,7 @@ class Workload(NamedTuple):
     finish: float = 0  # Cycles for each vector of results.
 
 
-@dataclass(frozen=True)
+@record
 class RegisterTile:
     """Blocks and vectors that would stick out past the last channel overlap earlier ones."""
 

@@ -1,12 +1,12 @@
 """The unit of generated code, and a use of it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import ClassVar
 
 from lucilite.kernels.cpu.ir import INDEX, POINTER, Function, Value
 from lucilite.kernels.cpu.target import Target
 from lucilite.kernels.operand import Operand
+from lucilite.kernels.record import record, unique_record
 from lucilite.models.element_type import Array
 
 ENTRY = "entry"
@@ -22,7 +22,7 @@ class UnsupportedError(Exception):
     """No routine serves this primitive."""
 
 
-@dataclass(frozen=True)
+@record
 class Arguments:
     """What a routine is called with. It does the items from `first` up to `last`."""
 
@@ -36,7 +36,7 @@ class Arguments:
         return [(self.table + 8 * index).load(POINTER) for index in range(count)]
 
 
-@dataclass(frozen=True)
+@record
 class Routine:
     """Everything that one generated function depends on: numbers, and never a model's text.
 
@@ -56,7 +56,7 @@ class Routine:
         return str(function)
 
 
-@dataclass(frozen=True, eq=False)
+@unique_record
 class Task:
     routine: Routine
     pointers: Sequence[Pointer]

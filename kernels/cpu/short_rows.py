@@ -5,17 +5,18 @@ those rows, so that the formula then runs over one flat run.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from lucilite.kernels.cpu.epilogue import Epilogue
 from lucilite.kernels.cpu.ir import Type, Value
 from lucilite.kernels.cpu.routine import Arguments, Routine, ceil_div, unravel
 from lucilite.kernels.cpu.site import Site
+from lucilite.kernels.record import record
 
 LONGEST_ROW = 24  # There is a shuffle for each element of a row.
 
 
-@dataclass(frozen=True)
+@record
 class ShortRowsRoutine(Routine):
     grid: tuple[int, ...]
     epilogue: Epilogue

@@ -3,7 +3,7 @@
 Ranges show which clamps and casts do nothing, and which short form of a rescaling is exact.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,11 +15,12 @@ from lucilite.kernels.cpu.tabulation import tabulated
 from lucilite.kernels.cpu.target import Target
 from lucilite.kernels.cpu.terms import UNBOUNDED, Bounds, Term, to_formula, to_term, within
 from lucilite.kernels.formula import Formula
+from lucilite.kernels.record import unique_record
 
 _LONGEST = 256  # Terms are walked by recursion.
 
 
-@dataclass(frozen=True, eq=False)
+@unique_record
 class _Rescaling(Term):
     """`double_rounding`, plus `number`. It is expanded once all that follows it is known."""
 

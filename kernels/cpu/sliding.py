@@ -6,7 +6,6 @@ the window hangs over its edge, from a row of fill.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import product
 from typing import Literal
@@ -36,13 +35,14 @@ from lucilite.kernels.cpu.site import Result, Site
 from lucilite.kernels.cpu.target import Target
 from lucilite.kernels.cpu.window_tile import UNROLLED_TAPS, TileAxis, best_window_tile
 from lucilite.kernels.primitives import Depthwise, Pool
+from lucilite.kernels.record import record
 from lucilite.kernels.window import Edge
 from lucilite.models.element_type import Array
 
 _ENOUGH_ITEMS = 4
 
 
-@dataclass(frozen=True)
+@record
 class SlidingRoutine(Routine):
     rows: TileAxis
     columns: TileAxis

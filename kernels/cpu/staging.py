@@ -4,7 +4,6 @@ Staged rows have their borders, and integers have the type that the multiplier t
 stay dense and narrow in the arena, while inner loops have no edge cases.
 """
 
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -18,10 +17,11 @@ from lucilite.kernels.cpu.operations import is_signed
 from lucilite.kernels.cpu.routine import Arguments, UnsupportedError, round_up
 from lucilite.kernels.cpu.target import Target
 from lucilite.kernels.primitives import Windowed
+from lucilite.kernels.record import record
 from lucilite.kernels.window import Edge, WindowAxis
 
 
-@dataclass(frozen=True)
+@record
 class Staging:
     """The layout in scratch: a pointer for each row tap, then a ring of staged rows."""
 

@@ -14,6 +14,8 @@ _EVERY_BYTE = np.arange(256, dtype=np.uint8)
 
 def tabulated(formula: Formula, fewest_steps: int) -> Formula:
     """Shorter runs of arithmetic are left as they are. Steps that are now unused stay too."""
+    if sum(step.dtype in _BYTES for step in formula.steps) < 2:
+        return formula
     steps, operands = list(formula.steps), list(formula.operands)
     for index, (byte, between) in _functions_of_one_byte(formula).items():
         has_lookup = any(formula.steps[each].operation == "lookup" for each in between)

@@ -3,9 +3,10 @@
 import ctypes
 import os
 import platform
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 
+from lucilite.kernels.record import record
 from lucilite.models.errors import LuciliteError
 
 
@@ -13,7 +14,7 @@ class TargetError(LuciliteError, ValueError):
     """`LUCILITE_TARGET` names an instruction set that is unknown, or that this processor lacks."""
 
 
-@dataclass(frozen=True)
+@record
 class Target:
     name: str
     family: str  # "x86", "arm", or "portable" for code that uses no processor's own intrinsics.

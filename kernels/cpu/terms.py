@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from lucilite.kernels.formula import Formula, Step
 from lucilite.kernels.operand import Operand
+from lucilite.kernels.record import unique_record
 from lucilite.models.element_type import Array
 
 Bounds = tuple[float, float]
@@ -28,7 +28,7 @@ _EXTREME_AT_CORNERS: dict[str, Callable[..., Any]] = {
 }
 
 
-@dataclass(frozen=True, eq=False)
+@unique_record
 class Term:
     operation: str
     dtype: str
@@ -40,7 +40,7 @@ class Term:
     @classmethod
     def of(cls, values: Any, dtype: str = "int32") -> "Term":
         array = np.asarray(values).astype(dtype)
-        if (array == array.flat[0]).all():
+        if array.size == 1 or (array == array.flat[0]).all():
             return cls("constant", dtype, number=array.flat[0].item())
         return cls("read", dtype, operand=Operand.constant(array))
 
@@ -71,6 +71,8 @@ class Term:
         """The range of an integer term as it would be if its type never overflowed."""
         if not self.is_integer:
             return UNBOUNDED
+        if self.operation == "constant":
+            return int(self.number), int(self.number)
         if (values := self.values) is not None:
             return int(values.min()), int(values.max())
         rule = _EXTREME_AT_CORNERS.get(self.operation)

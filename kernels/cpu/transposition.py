@@ -4,7 +4,6 @@ An item is a strip of tiles along the source's rows.
 """
 
 import math
-from dataclasses import dataclass
 
 from lucilite.kernels.cpu.copy import merged_axes
 from lucilite.kernels.cpu.ir import Type, Value
@@ -18,11 +17,12 @@ from lucilite.kernels.cpu.routine import (
 )
 from lucilite.kernels.cpu.target import Target
 from lucilite.kernels.primitives import Copy, CopyAxis
+from lucilite.kernels.record import record
 
 _SMALLEST_SIDE, _LARGEST_SIDE = 8, 16
 
 
-@dataclass(frozen=True)
+@record
 class TranspositionRoutine(Routine):
     outer: tuple[CopyAxis, ...]
     written: CopyAxis  # The axis along which the target is dense.

@@ -1,6 +1,5 @@
 """Choose how many neighbouring outputs of a sliding window are computed together."""
 
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import product
 
@@ -9,6 +8,7 @@ from lucilite.kernels.cpu.routine import (
     ceil_div,
 )
 from lucilite.kernels.cpu.target import Target
+from lucilite.kernels.record import record
 from lucilite.kernels.window import WindowAxis
 
 UNROLLED_TAPS = 9  # Along one axis.
@@ -16,7 +16,7 @@ _UNROLLED_WINDOW = 25
 _MOST_PRODUCTS = 160  # In one tile: more would take long to compile.
 
 
-@dataclass(frozen=True)
+@record
 class TileAxis:
     """Along one axis, how many outputs a tile has, and how many taps it takes in one pass."""
 

@@ -5,7 +5,7 @@ transformed weights one position at a time, and transformed back.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -40,6 +40,7 @@ from lucilite.kernels.cpu.staging import Rows, Staging
 from lucilite.kernels.cpu.target import Target
 from lucilite.kernels.cpu.winograd_transforms import OUTPUTS, POINTS, Transforms
 from lucilite.kernels.primitives import Contraction
+from lucilite.kernels.record import record
 from lucilite.models.element_type import Array
 
 _POSITIONS = POINTS * POINTS
@@ -48,7 +49,7 @@ _GROUP_BYTES = 2**19  # A group's transformed inputs stay in L2.
 _ENOUGH_ITEMS = 2
 
 
-@dataclass(frozen=True)
+@record
 class WinogradRoutine(Routine):
     transforms: Transforms
     staging: Staging  # Its output rows are strips here.

@@ -5,17 +5,17 @@ Inputs and weights are polynomials, evaluated at 0, ±a, ±b and infinity, and m
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from lucilite.kernels.cpu.ir import Value
+from lucilite.kernels.record import record
 from lucilite.models.element_type import Array
 
 OUTPUTS, POINTS = 4, 6
 
 
-@dataclass(frozen=True)
+@record
 class Transforms:
     """Outputs come out `gain` times too large, which is what keeps integers whole."""
 

@@ -4,19 +4,19 @@ All other primitives write each element of their target once, and before anythin
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives.copies import Copy
 from lucilite.kernels.primitives.geometry import check
+from lucilite.kernels.record import unique_record
 from lucilite.kernels.type_groups import BOOL
 
 if TYPE_CHECKING:
     from lucilite.kernels.primitives import Primitive
 
 
-@dataclass(frozen=True, eq=False)
+@unique_record
 class Assign:
     """Overwrites a target that holds state, or that a loop carries."""
 
@@ -35,7 +35,7 @@ class Assign:
         return (self.source,)
 
 
-@dataclass(frozen=True, eq=False)
+@unique_record
 class Guard:
     """Unless the condition holds, gives the witnesses' arrays to Python, which raises or mends."""
 
@@ -51,7 +51,7 @@ class Guard:
         return (self.condition, *self.witnesses)
 
 
-@dataclass(frozen=True, eq=False)
+@unique_record
 class Loop:
     """Runs the test and then, if the condition holds, the body; and so on until it does not."""
 

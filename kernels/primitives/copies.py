@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -10,13 +9,14 @@ import numpy as np
 from lucilite.kernels.errors import NotLowerableError
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives.geometry import check, dense_strides, stays_inside
+from lucilite.kernels.record import record, unique_record
 from lucilite.kernels.window import Edge
 from lucilite.models.element_type import Array
 
 View = Callable[[Array], Array]
 
 
-@dataclass(frozen=True)
+@record
 class CopyAxis:
     """`size` steps through the source. The target has `before` and `after` steps more."""
 
@@ -31,7 +31,7 @@ class CopyAxis:
         return self.before + self.size + self.after
 
 
-@dataclass(frozen=True, eq=False)
+@unique_record
 class Copy:
     """Moves elements along strided axes, outermost first. Strides count elements."""
 

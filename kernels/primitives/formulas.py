@@ -1,16 +1,16 @@
 """Primitives that apply a formula to each element, or to each run of them combined."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 from lucilite.kernels.formula import Formula
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives.geometry import check, formula_fits
+from lucilite.kernels.record import unique_record
 
 Combine = Literal["sum", "max", "min"]
 
 
-@dataclass(frozen=True, eq=False)
+@unique_record
 class Elementwise:
     target: Operand
     formula: Formula
@@ -23,7 +23,7 @@ class Elementwise:
         return self.formula.operands
 
 
-@dataclass(frozen=True, eq=False)
+@unique_record
 class Reduction:
     """Sees its source as [outer, count, inner], and combines along the middle, in any order.
 

@@ -1,16 +1,16 @@
 """Primitives that use or give positions which are known only at run time."""
 
 import math
-from dataclasses import dataclass
 
 from lucilite.kernels.errors import NotLowerableError
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives.geometry import check
+from lucilite.kernels.record import unique_record
 from lucilite.kernels.type_groups import INT32
 from lucilite.models.graph import Shape
 
 
-@dataclass(frozen=True, eq=False)
+@unique_record
 class Blocks:
     """Blocks of one shape within a tensor. Any that would stick out is moved inside.
 
@@ -39,7 +39,7 @@ class Blocks:
         check(whole.type.dtype == parts.type.dtype and self.starts.type.dtype.kind == "i", self)
 
 
-@dataclass(frozen=True, eq=False)
+@unique_record
 class Gather:
     """The target is blocks of the source."""
 
@@ -55,7 +55,7 @@ class Gather:
         return (self.source, self.blocks.starts)
 
 
-@dataclass(frozen=True, eq=False)
+@unique_record
 class Scatter:
     """The source overwrites one block of the target, which keeps the rest."""
 
@@ -72,7 +72,7 @@ class Scatter:
         return (self.source, self.blocks.starts, self.target)
 
 
-@dataclass(frozen=True, eq=False)
+@unique_record
 class Ranking:
     """The positions of each row's largest values, in order. NaN is least; ties go by position."""
 

@@ -1,16 +1,16 @@
 """Matrix products that a Contraction cannot express."""
 
 import math
-from dataclasses import dataclass
 
 from lucilite.kernels.formula import Formula
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives.geometry import check, formula_fits
+from lucilite.kernels.record import unique_record
 from lucilite.kernels.type_groups import INT8
 from lucilite.models.element_type import Array
 
 
-@dataclass(frozen=True, eq=False)
+@unique_record
 class MatrixProduct:
     """[..., rows, depth] times [..., depth, columns], both of one float type and of any value.
 
@@ -39,7 +39,7 @@ class MatrixProduct:
         return (self.left, self.right, *self.formula.operands)
 
 
-@dataclass(frozen=True, eq=False)
+@unique_record
 class BlockProduct:
     """Rows of int8 times 4-bit weights, with a scale for each block of a row. Sums are float32."""
 

@@ -1,16 +1,17 @@
 """Primitives that slide a window over the rows and columns of images."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY
 from typing import Literal
 
 from lucilite.kernels.formula import Formula
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives.geometry import check, formula_fits
+from lucilite.kernels.record import unique_record
 from lucilite.kernels.window import Edge, WindowAxis
 from lucilite.models.element_type import Array
 
 
-@dataclass(frozen=True, eq=False)
+@unique_record
 class Windowed:
     """Slides a window over a source of [batch, rows, columns, channels].
 
@@ -49,10 +50,11 @@ class Windowed:
             check(self.edge == "fill" or max(axis.before, axis.after) <= reach, self)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@unique_record
 class Contraction(Windowed):
     """bias + the sum over the window and all channels of source * weights."""
 
+    _: KW_ONLY
     weights: Array  # [target channels, row taps, column taps, channels]: float32 or int16.
     bias: Array
 
@@ -62,10 +64,11 @@ class Contraction(Windowed):
         check(self.bias.shape == self.weights.shape[:1], self)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@unique_record
 class Depthwise(Windowed):
     """bias + the sum over the window of source * weights, each channel by itself."""
 
+    _: KW_ONLY
     weights: Array  # [row taps, column taps, channels]: float32 or int16.
     bias: Array
 
@@ -75,17 +78,18 @@ class Depthwise(Windowed):
         check(self.bias.shape == (self.channels,), self)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@unique_record
 class Pool(Windowed):
     """The largest value in the window, NaN aside, or the sum; each channel by itself."""
 
+    _: KW_ONLY
     reduction: Literal["max", "sum"]
 
     def __post_init__(self) -> None:
         self._check_geometry(self.channels)
 
 
-@dataclass(frozen=True, eq=False)
+@unique_record
 class Blend:
     """For each position along an axis, two source positions and their weights: both [n, 2]."""
 
@@ -93,7 +97,7 @@ class Blend:
     weights: Array  # float32 or int32, as the source is.
 
 
-@dataclass(frozen=True, eq=False)
+@unique_record
 class Interpolation:
     """Blends the columns, then the rows, of a source of [batch, rows, columns, channels]."""
 
