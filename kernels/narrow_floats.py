@@ -11,6 +11,8 @@ from lucilite.models.element_type import ElementType
 HALVES: Types = (FLOAT16, BFLOAT16)
 NARROW_FLOATS: Types = (*HALVES, FLOAT8_E4M3FN, FLOAT8_E5M2)
 
+LAST_BIT_DIFFERENCE = "About 1 in 10,000 results in 16-bit floats has another last bit."
+
 
 def widen(x: Any, element_type: ElementType) -> Any:
     """Narrow floats as float32. Other types stay as they are."""

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from lucilite.interpreter.conformance.operands import Constant, Fed, Output
 from lucilite.interpreter.conformance.values import random_input, random_output, random_values
 from lucilite.models.builder import TypeLike
-from lucilite.models.element_type import Array
+from lucilite.models.element_type import Array, ElementType
 from lucilite.models.graph import Shape
 
 Option = TypeVar("Option")
@@ -84,6 +84,14 @@ class Draw(np.random.Generator):
 
     def values(self, shape: Any, dtype: TypeLike) -> Array:
         return random_values(self._own_stream(), shape, dtype)
+
+    def quarters(self, shape: Any, dtype: TypeLike) -> Array:
+        """Multiples of 1/4, for functions of 16-bit floats, which are computed in float32.
+
+        Of arbitrary inputs, 1 in 20,000 has a result so near a tie that libraries round it apart.
+        """
+        steps = self._own_stream().integers(-24, 25, shape)
+        return np.asarray(steps / 4).astype(ElementType.of(dtype).dtype)
 
     def tensor(
         self, shape: Any, dtype: TypeLike, scale: float | None = None, kind: type[Fed] = Fed

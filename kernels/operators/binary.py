@@ -7,7 +7,7 @@ import numpy as np
 
 from lucilite.kernels.elementwise import BinaryKernel
 from lucilite.kernels.errors import KernelError
-from lucilite.kernels.narrow_floats import HALVES
+from lucilite.kernels.narrow_floats import HALVES, LAST_BIT_DIFFERENCE
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.registry import register
 from lucilite.kernels.type_groups import (
@@ -62,7 +62,7 @@ class Extreme(Named):
 @register("ATAN2")
 class Angle(Named):
     types = (FLOAT32, *HALVES, FLOAT64)
-    differences = (_BROADCASTS,)
+    differences = (_BROADCASTS, LAST_BIT_DIFFERENCE)
 
 
 @register("LOGICAL_AND", "LOGICAL_OR")

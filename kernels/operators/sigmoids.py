@@ -11,7 +11,7 @@ from lucilite.kernels.errors import KernelError
 from lucilite.kernels.fixed_point import Multiplier, shift_right_rounding
 from lucilite.kernels.fixed_point_math import logistic, tanh
 from lucilite.kernels.lookup_tables import Table, logistic_int16, power_of_two, tanh_int16
-from lucilite.kernels.narrow_floats import HALVES
+from lucilite.kernels.narrow_floats import HALVES, LAST_BIT_DIFFERENCE
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.registry import register
 from lucilite.kernels.type_groups import FLOAT32, INT8, INT16, QUANTIZED
@@ -66,6 +66,8 @@ class Tanh(Sigmoid):
 
 @register("LOGISTIC")
 class Logistic(Sigmoid):
+    differences = (LAST_BIT_DIFFERENCE,)
+
     def plain(self, x: Array) -> Any:
         return 1 / (1 + np.exp(-x))
 

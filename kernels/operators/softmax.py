@@ -18,6 +18,7 @@ from lucilite.kernels.fixed_point import (
 from lucilite.kernels.fixed_point_math import bit_length, exp_of_negative, logarithm, reciprocal
 from lucilite.kernels.formula import look_up
 from lucilite.kernels.lookup_tables import InterpolatedTable
+from lucilite.kernels.narrow_floats import LAST_BIT_DIFFERENCE
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.registry import register
 from lucilite.kernels.rows import require_fixed_output, require_rows, row_sums
@@ -42,6 +43,7 @@ class Softmax(TracedKernel):
     types = (FLOAT32, FLOAT16, *QUANTIZED)
     outputs_are_free = True
     differences = (
+        LAST_BIT_DIFFERENCE,
         "8-bit rows whose exponentials sum to 512 or more run; LiteRT aborts.",
         "So do 8-bit inputs whose scale times beta is 2**-26 or less.",
     )

@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from lucilite import assert_conforms
+from lucilite import assert_conforms, conform
 from lucilite.interpreter.conformance.catalog import USUAL_TYPES, declared_types, recipes_for
 from lucilite.interpreter.conformance.judges import BY_MICRO, BY_REFERENCE
 from lucilite.interpreter.conformance.on_micro import MICRO_TYPES
@@ -24,22 +24,27 @@ UNLIKE_ON_MICRO = (
 )
 
 
-def rare_cases(operator):
-    """Of an operator that takes any type. Their code takes time to compile, and is much alike."""
-    types = declared_types(operator)
-    return [f"*/{each}/*" for each in types if each not in USUAL_TYPES and "float8_e5m2" in types]
+def compiled_cases(operator):
+    """Compiling takes most of the time, so the quick run compiles only a few cases of each kind.
+
+    Of an operator that takes any type, it leaves out the rare types, whose code is much alike.
+    """
+    kinds, takes_any_type = defaultdict(list), "float8_e5m2" in declared_types(operator)
+    for recipe in recipes_for(operator):
+        if not takes_any_type or recipe.variant in USUAL_TYPES:
+            kinds[recipe.topic, recipe.variant].append(recipe.name)
+    return [name for names in kinds.values() for name in names[:3]]
 
 
 @pytest.mark.parametrize("operator", OPERATORS)
 def test_each_declared_type_is_compared(operator):
-    rare = rare_cases(operator)
-    outcomes = [*assert_conforms(operator, skip=rare, oracle=litert).outcomes]
-    if rare:
-        outcomes += assert_conforms(
-            operator, only=rare, backends="reference", oracle=litert
-        ).outcomes
+    compiled = compiled_cases(operator)
+    outcomes = [*conform(operator, only=compiled, oracle=litert).outcomes]
+    if any(x.name not in compiled and not x.is_large for x in recipes_for(operator)):
+        outcomes += conform(operator, skip=compiled, backends="reference", oracle=litert).outcomes
     excused = () if is_installed(MICRO) else [BY_MICRO.name]
-    assert [str(x) for x in outcomes if x.verdict == "skipped" and x.judge not in excused] == []
+    others = [x for x in outcomes if x.verdict != "passed" and x.judge not in excused]
+    assert not others, "\n".join(map(str, others))
     assert {x.type for x in outcomes if x.judge} >= set(declared_types(operator))
     assert any(not x.judge for x in outcomes), "no case must be refused"
 

@@ -38,3 +38,9 @@ def test_a_row_chosen_at_run_time_has_a_static_shape(rng):
     case = one_operator("STRIDED_SLICE", random_input(rng, (2, 4, 3), "float32"), *bounds, **masks)
     case.check(tolerance=0)
     assert case.allocated_shape() == [2, 3]
+
+
+@pytest.mark.parametrize(("begin", "length", "stride"), [(-3, 3, 2), (2, -3, -1), (1, -2, 1)])
+def test_offset_counts_from_the_begin(rng, begin, length, stride):
+    x = random_input(rng, (6,), "float32")
+    one_operator("STRIDED_SLICE", x, [begin], [length], [stride], offset=True).check(tolerance=0)

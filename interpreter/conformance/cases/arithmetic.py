@@ -175,10 +175,17 @@ def stored_values(draw: Draw, name: str, dtype: str) -> Case:
     return _applied(name, draw.tensor(first, dtype), draw.tensor(second, dtype, kind=kind))
 
 
-@cases(f"ATAN2 STABLEHLO_AND {STABLEHLO} MINIMUM MAXIMUM LOGICAL_AND LOGICAL_OR BITWISE_XOR")
+@cases("ATAN2", "float32 float64")
+@cases(f"STABLEHLO_AND {STABLEHLO} MINIMUM MAXIMUM LOGICAL_AND LOGICAL_OR BITWISE_XOR")
 def equal_shapes(draw: Draw, name: str, dtype: str) -> Case:
     shape = draw.many(3), draw.many(19)
     return _applied(name, *(Fed(draw.values(shape, dtype), dtype=dtype) for _ in range(2)))
+
+
+@cases("ATAN2", HALVES)
+def halves(draw: Draw, name: str, dtype: str) -> Case:
+    size = draw.many(57)
+    return _applied(name, *(Fed(draw.quarters(size, dtype), dtype=dtype) for _ in range(2)))
 
 
 @cases("RIGHT_SHIFT STABLEHLO_SHIFT_LEFT")

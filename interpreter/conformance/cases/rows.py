@@ -6,7 +6,7 @@ from lucilite.interpreter.conformance.case import Case, one_operator
 from lucilite.interpreter.conformance.cases.common import BYTES
 from lucilite.interpreter.conformance.catalog import cases, refusals
 from lucilite.interpreter.conformance.draw import Draw
-from lucilite.interpreter.conformance.operands import Output
+from lucilite.interpreter.conformance.operands import Fed, Output
 from lucilite.models.graph import Shape
 
 SHARES = {"int8": (1 / 256, -128), "uint8": (1 / 256, 0), "int16": (1 / 65536, -32768)}
@@ -18,12 +18,16 @@ def _shape(draw: Draw, *shapes: Shape) -> Shape:
 
 
 @cases("SOFTMAX", "float32 int8 uint8", count=8)
-@cases("SOFTMAX", "float16")
 def shares(draw: Draw, name: str, dtype: str, target: str = "") -> Case:
     """Rows are shorter than 512, where LiteRT can abort."""
     x = draw.tensor(_shape(draw, (1,), (900, 2), (3, 50, 10), (20, 401)), dtype)
     output = Output(target or dtype, SHARES.get(target or dtype))
     return one_operator(name, x, outputs=output, beta=draw.pick(1.0, 0.3, 4.0))
+
+
+@cases("SOFTMAX", "float16")
+def halves(draw: Draw, name: str, dtype: str) -> Case:
+    return one_operator(name, Fed(draw.quarters((draw.many(40), draw.many(3)), dtype)))
 
 
 @cases("SOFTMAX", "int8", count=4)

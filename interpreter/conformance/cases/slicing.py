@@ -76,10 +76,11 @@ def bounds_and_masks(draw: Draw, name: str, dtype: str) -> Case:
 
 @cases("STRIDED_SLICE", "float32", count=6, exact=True)
 def lengths_for_ends(draw: Draw, name: str, dtype: str) -> Case:
+    """Going backward they stop before the first element, which LiteRT can leave unwritten."""
     shape = np.array(draw.shape(1, 3))
     begin = draw.wholes(0, shape - 1)
     strides = np.array([draw.pick(1, 2, -1, -2) for _ in shape])
-    lengths = draw.wholes(0, np.where(strides > 0, shape - begin, begin + 1)) * np.sign(strides)
+    lengths = draw.wholes(0, np.where(strides > 0, shape - begin, begin)) * np.sign(strides)
     bounds = np.array([begin - shape * draw.flag(), lengths, strides], np.int32)
     return one_operator(name, draw.tensor(shape, dtype), *bounds, offset=True)
 

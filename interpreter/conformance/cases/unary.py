@@ -34,11 +34,10 @@ def _every_value(draw: Draw, dtype: str, scale: float | None = None) -> Fed:
 
 
 @cases(f"{OF_FLOATS} {CLAMPS}", "float32", empty=1)
-@cases(f"NEG SIN COS FLOOR ROUND {SIGMOIDS}", "float16")
-@cases(f"NEG FLOOR ROUND {SIGMOIDS}", "bfloat16")
+@cases("NEG SIN COS FLOOR ROUND TANH", "float16")
+@cases("NEG FLOOR ROUND TANH", "bfloat16")
 @cases("CEIL SQUARE", HALVES, judge=in_float32)
 @cases("SIN COS", "bfloat16", judge=in_float32)
-@cases("GELU", "float16", count=2, judge=in_float32)
 @cases("LEAKY_RELU", "float32", count=4)
 @cases("ABS", "int16 int32")
 @cases("NEG", "int8 int16 int32 int64")
@@ -54,6 +53,13 @@ def plain_numbers(draw: Draw, name: str, dtype: str) -> Case:
 def small_and_large(draw: Draw, name: str, dtype: str) -> Case:
     x = draw.normal(0, draw.pick(1, 1e-6, 30), draw.emptied(draw.many(1001)))
     return one_operator(name, Fed(x.astype(dtype)), **_options(draw, name))
+
+
+@cases("LOGISTIC", HALVES)
+@cases("GELU", "float16", count=2, judge=in_float32)
+def halves(draw: Draw, name: str, dtype: str) -> Case:
+    x = Fed(draw.quarters(draw.many(67), dtype), dtype=dtype)
+    return one_operator(name, x, **_options(draw, name))
 
 
 @cases(OF_FLOATS, "float32")
