@@ -80,8 +80,8 @@ def _is_trusted(path: Path) -> bool:
 def _generators_digest() -> str:
     """Any change to the sources that generate code starts afresh. Empty if there are none."""
     here = Path(__file__).parent
-    sources = sorted(map(str, [*here.glob("*.py"), *here.parent.glob("*.py")]))
-    text = b"".join(Path(source).read_bytes() for source in sources)
+    sources = sorted([*here.glob("*.py"), *here.parent.glob("*.py")], key=str)
+    text = b"".join(source.read_bytes() for source in sources)
     return hashlib.sha256(text).hexdigest() if text else ""
 
 

@@ -248,19 +248,26 @@ class Variable:
         self.set(initial)
 
     def get(self) -> Value:
-        return self._slot.load(self._type)
+        changed = self._slot.function.changed_variables
+        return changed[self._slot] if self._slot in changed else self._slot.load(self._type)
 
     def set(self, value: Value) -> None:
-        self._slot.store(value)
+        self._slot.function.changed_variables[self._slot] = value
 
 
 class Function:
-    """One function, being built. `str` gives a whole module."""
+    """One function, being built. `str` gives a whole module.
+
+    Within a block it says nothing twice, and stores variables only at the end: the time to compile
+    follows the length of the text.
+    """
 
     def __init__(self, name: str, *parameter_types: Type) -> None:
         self._name = name
         self.parameters = [Value(self, kind, f"%p{i}") for i, kind in enumerate(parameter_types)]
         self.result = Value(self, VOID, "")
+        self.changed_variables: dict[Value, Value] = {}  # In this block, by their slots.
+        self._computed: dict[str, Value] = {}  # In this block, by their instructions.
         self._slots: list[str] = []
         self._lines: list[str] = []
         self._declarations: dict[str, str] = {}
@@ -276,7 +283,11 @@ class Function:
         self._lines.append(f"  {text}")
 
     def emit(self, result_type: Type, text: str) -> Value:
+        if text in self._computed:
+            return self._computed[text]
         result = Value(self, result_type, f"%{self._new_name('v')}")
+        if not text.startswith(("load", "call", "atomicrmw", "cmpxchg")):
+            self._computed[text] = result
         self._lines.append(f"  {result.name} = {text}")
         return result
 
@@ -322,8 +333,7 @@ class Function:
             index = counter.get()
             yield index
             counter.set(index + step)
-            self.line(f"br {counter.get() < stop}, label %{body}, label %{done}")
-            self._lines.append(f"{done}:")
+            self._end_block(f"{counter.get() < stop}, label %{body}, label %{done}", done)
 
     @contextmanager
     def tiles(self, extent: int, size: int, piece: Index = 0, pieces: int = 1) -> Iterator[Value]:
@@ -343,24 +353,27 @@ class Function:
         body, done = self._new_name("loop"), self._new_name("done")
         self._enter(body)
         yield done
-        self.line(f"br label %{body}")
-        self._lines.append(f"{done}:")
+        self._end_block(f"label %{body}", done)
 
     def leave(self, label: str, condition: Value) -> None:
         stay = self._new_name("stay")
-        self.line(f"br {condition}, label %{label}, label %{stay}")
-        self._lines.append(f"{stay}:")
+        self._end_block(f"{condition}, label %{label}, label %{stay}", stay)
 
     @contextmanager
     def when(self, condition: Value) -> Iterator[None]:
         then, after = self._new_name("then"), self._new_name("after")
-        self.line(f"br {condition}, label %{then}, label %{after}")
-        self._lines.append(f"{then}:")
+        self._end_block(f"{condition}, label %{then}, label %{after}", then)
         yield
         self._enter(after)
 
     def _enter(self, label: str) -> None:
-        self._lines += [f"  br label %{label}", f"{label}:"]
+        self._end_block(f"label %{label}", label)
+
+    def _end_block(self, branch: str, next_label: str) -> None:
+        for slot, value in self.changed_variables.items():
+            slot.store(value)
+        self.changed_variables, self._computed = {}, {}
+        self._lines += [f"  br {branch}", f"{next_label}:"]
 
     def _new_name(self, prefix: str) -> str:
         self._count += 1

@@ -139,7 +139,7 @@ class RegisterTile:
         f, whole, size = inputs.function, steps // self.spread, self.pixels * self.vectors
         # A small tile keeps several sums of each result, so as not to wait for any.
         chains = [sums, *(self.blank(f) for _ in range(min(_BUSY_SUMS // size, whole // 4) - 1))]
-        most = min(ceil_div(_UNROLLED_PRODUCTS, size), 8)
+        most = min(max(_UNROLLED_PRODUCTS // size, 1), 8)
         unrolled = max(next(n for n in range(most, 0, -1) if whole % n == 0), len(chains))
 
         def run(first: Value, counts: Sequence[int]) -> None:

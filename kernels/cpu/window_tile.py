@@ -13,6 +13,7 @@ from lucilite.kernels.window import WindowAxis
 
 UNROLLED_TAPS = 9  # Along one axis.
 _UNROLLED_WINDOW = 25
+_SIZE_COST = 1 / 1500  # The share of the time that an instruction must save to be worth compiling.
 _MOST_PRODUCTS = 160  # In one tile: more would take long to compile.
 
 
@@ -64,6 +65,7 @@ def best_window_tile(
             continue
         loads = len(tall.positions) * len(wide.positions) * (1 if depth == 1 else 1.5) + products
         per_tile = passes * (max(sums, 8) * products / 2 + loads / 2 + 4) + sums * finish + 6
+        per_tile *= 1 + (loads + sums * (products + finish)) * _SIZE_COST
         for narrowed in target.narrowings:
             count = tall.tiles * wide.tiles * ceil_div(channels, narrowed.lanes)
             options.append((count * per_tile * narrowed.vector_cost, narrowed, tall, wide))
