@@ -67,7 +67,7 @@ def _rotate(words: Array, bits: int) -> Array:
 
 
 def _fold(words: Array) -> Array:
-    return words ^ words >> 47
+    return np.asarray(words ^ words >> 47)
 
 
 def _mix(left: Array, right: Array, factor: Array | int) -> Array:

@@ -29,6 +29,8 @@ def threefry(key: int, counter: int, blocks: int) -> Array:
     """Threefry2x32-20: two uint32 words for each of `blocks` steps of the counter."""
     keys = [key & _WORD, key >> 32 & _WORD]
     keys.append(keys[0] ^ keys[1] ^ _THREEFRY_PARITY)
+    a: Array
+    b: Array
     a, b = (half.astype(np.uint32) for half in _halves(_counters(counter, blocks)))
     a, b = a + keys[0], b + keys[1]
     for group in range(1, 6):

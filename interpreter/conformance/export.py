@@ -54,7 +54,7 @@ class Exporter:
         }
         if not trial.recipe.is_large:  # As C, a frame of video would take gigabytes.
             files["case.h"] = c_source.case_header(entry, description, rescaling, content).encode()
-            self._folders_with_c[operator].append(entry["folder"])
+            self._folders_with_c[operator].append(str(entry["folder"]))
         for file, data in files.items():
             self._write(f"{entry['folder']}/{file}", data)
         self._entries.append(entry | description.as_dict() | rescaling.as_dict())

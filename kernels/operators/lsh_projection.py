@@ -52,7 +52,7 @@ class LshProjection(Kernel):
             return bits
         count, width = seeds.shape
         buckets: Array = bits.reshape(count, width) @ (1 << np.arange(width)[::-1])
-        return (buckets + (np.arange(count) << width % _MAX_BITS)).astype(np.int32)
+        return np.asarray(buckets + (np.arange(count) << width % _MAX_BITS)).astype(np.int32)
 
     def _hashes(self, seeds: Array, rows: Array) -> Array:
         """[seed, row]. A row is an equal share of the tensor's bytes, even if it holds strings."""

@@ -26,7 +26,7 @@ class Reverse(RearrangingKernel):
         return x.shape
 
     def view(self, x: Array) -> Array:
-        return np.flip(x, self.axes) if self.axes else x
+        return np.flip(x, tuple(self.axes)) if self.axes else x
 
 
 @dataclass(frozen=True)

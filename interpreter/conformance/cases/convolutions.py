@@ -73,7 +73,7 @@ def _convolution(
 
 def _outputs(draw: Draw, name: str) -> int:
     counts = (1, 3, 8, 11, 16, 27, 32, 40, 70) if name == "CONV_2D" else (1, 1, 2, 3)
-    return draw.pick(*counts)
+    return int(draw.pick(*counts))
 
 
 @cases(PLANAR, (FLOAT, INT8, UINT8), count=8)
