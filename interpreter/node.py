@@ -142,7 +142,8 @@ class Node:
         array = np.asarray(result, dtype if dtype.hasobject else None)
         if self.kernel.types is None and np.can_cast(array.dtype, dtype, "same_kind"):
             array = array.astype(dtype, copy=False)
-        if array.dtype != dtype or (self.has_shapes and array.shape != output.shape):
+        is_shape_settled = self.has_shapes or output.is_variable
+        if array.dtype != dtype or (is_shape_settled and array.shape != output.shape):
             raise KernelError(f"its kernel gave {array.dtype}{list(array.shape)} for {output}")
         return array
 

@@ -27,8 +27,11 @@ class Range(Kernel):
         if not step or not 0 <= (end - first) / step < math.inf:
             raise KernelError(f"steps of {step} do not lead from {first} to {end}")
         if start.type is FLOAT32:
-            return (math.ceil((np.float32(end) - np.float32(first)) / np.float32(step)),)
-        return (len(range(first, end, step)),)
+            count = (np.float32(end) - np.float32(first)) / np.float32(step)
+            if not np.isfinite(count):
+                raise KernelError(f"float32 cannot count the steps of {step} from {first} to {end}")
+            return (math.ceil(count),)
+        return (-((first - end) // step),)
 
     def execute(self, start: Array, limit: Array, delta: Array) -> Array:
         """A running sum, so that floats gather the same rounding errors as LiteRT's."""

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from lucilite.kernels.deadline import timed
-from lucilite.kernels.errors import KernelError
+from lucilite.kernels.errors import KernelError, NotLowerableError
 from lucilite.kernels.number_formats import Layer, LoweredNumbers, NumberFormat, StepwiseHybrid
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.operators.convolution import ConvolutionOptions, unfit_weights
@@ -22,6 +22,9 @@ from lucilite.kernels.weighted import WeightedKernel
 from lucilite.kernels.window import Padding, WindowAxis, padded_size
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
+
+# Lowered code computes every phase of a stride, even those past the output's end.
+_MOST_OVERHANG = 8
 
 
 class TransposedConvolution(WeightedKernel):
@@ -66,6 +69,8 @@ class TransposedConvolution(WeightedKernel):
 
     def contract(self, numbers: LoweredNumbers, x: Operand, output: Operand) -> list[Primitive]:
         """Ordinary convolutions, whose channels are phases of the stride, then interleaved."""
+        if any(axis.stride > _MOST_OVERHANG * axis.padded for axis in self.axes):
+            raise NotLowerableError
         rows, columns = map(_Phases.along, self.axes)
         batch, *_, channels = output.shape
         shape = batch, rows[0].extent, columns[0].extent, channels

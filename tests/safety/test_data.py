@@ -52,3 +52,28 @@ def test_a_window_may_have_steps_far_longer_than_its_input():
     huge, one = np.int64([2**62] * 2), np.int64([1, 1])
     case = one_operator("REDUCE_WINDOW", X, np.float32(1), one, huge, huge, reduce_function="ADD")
     assert case.run()[0].tolist() == [[2]]
+
+
+def test_a_transposed_stride_may_be_far_longer_than_the_output(backend):
+    one = np.ones((1, 1, 1, 1), np.float32)
+    case = one_operator(
+        "TRANSPOSE_CONV", [1, 1, 1, 1], one, Fed(one), stride_h=2**30, stride_w=2**30
+    )
+    assert case.run(backend)[0].item() == 1
+
+
+@pytest.mark.parametrize(
+    "bounds", [np.float32([-3e38, 3e38, 1]), np.int64([-(2**63), 2**63 - 1, 1])], ids=str
+)
+def test_a_range_too_long_to_count_is_refused(bounds):
+    with pytest.raises((OperatorError, LimitError), match=r"cannot count|past the limit"):
+        one_operator("RANGE", *(Fed(np.array(each)) for each in bounds)).run()
+
+
+def test_a_result_must_fit_the_variable_that_takes_it(backend):
+    builder = ModelBuilder()
+    state = builder.add_tensor(Tensor("", ElementType.FLOAT32, (), is_variable=True))
+    outputs = [state, builder.tensor(dtype="int32")]
+    builder.add_operator("UNIQUE", [builder.input([2])], outputs, idx_out_type="int32")
+    with pytest.raises(OperatorError, match=r"gave float32\[2\] for 't0' float32\[\]"):
+        Interpreter(builder.build(builder.op("ABS", state)), backend=backend).run([1.0, 2.0])
