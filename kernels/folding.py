@@ -22,8 +22,11 @@ def start_of(combine: np.ufunc, dtype: np.dtype[Any]) -> Any:
 def fold(combine: np.ufunc, x: Array, dtype: Any = None) -> Any:
     """Combine [outer, count, inner] into [outer, inner], from first to last along the middle."""
     dtype = np.dtype(dtype or x.dtype)
+    order_matters = combine is np.add and dtype.kind == "f"
+    if isinstance(x, Traced) and order_matters:
+        return x.sum(1, dtype, in_turn=True)
     if isinstance(x, Traced):
         return combine.reduce(x, 1, dtype, initial=start_of(combine, dtype))
-    if combine is np.add and dtype.kind == "f" and x.shape[1] and x.shape[2] == 1:
+    if order_matters and x.shape[1] and x.shape[2] == 1:
         return row_sums(x[..., 0])
     return combine.reduce(np.ascontiguousarray(x), 1, dtype, initial=start_of(combine, dtype))

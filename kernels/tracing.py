@@ -223,6 +223,7 @@ class Traced(NDArrayOperatorsMixin, WholeArray):
         dtype: DTypeLike | None = None,
         keepdims: bool = False,
         initial: Any = None,
+        in_turn: bool = False,
     ) -> Any:
         wanted = ufunc.reduce(np.ones(1, self.dtype), dtype=dtype).dtype
         combined = np.dtype(np.float32 if self.dtype.kind == "f" else np.int32)
@@ -234,7 +235,7 @@ class Traced(NDArrayOperatorsMixin, WholeArray):
         target = Operand.temporary(wanted, outer + (1,) * keepdims + inner)
         formula = Formula.trace(lambda x: x.astype(wanted), combined)
         source, combine = self.trace.operand(self), _COMBINES[ufunc]
-        result = self.trace.add(Reduction(source, target, formula, combine, *sizes))
+        result = self.trace.add(Reduction(source, target, formula, combine, *sizes, in_turn))
         if initial is None or combine == "sum" or wanted.kind == "b":
             return result
         return (np.maximum if combine == "max" else np.minimum)(result, initial)

@@ -26,6 +26,7 @@ from lucilite.kernels.record import record
 _SOURCE_TYPES = ("float32", "int32", "int16", "int8", "uint8", "bool")
 _LONGEST_WOVEN_ROW = 4  # Up to this, shuffles turn rows into columns.
 _CHAINS = 4  # Independent running totals, which hide the latency of each step.
+_LONGEST_LONE_ROW = 2**14  # In turn. Longer ones need as many rows as there are chains.
 
 
 @record
@@ -35,6 +36,7 @@ class ReductionRoutine(Routine):
     outer: int
     count: int
     inner: int
+    rows_in_turn: bool
     epilogue: Epilogue
 
     @property
@@ -44,7 +46,8 @@ class ReductionRoutine(Routine):
 
     @property
     def lanes(self) -> int:
-        return lanes_for(self.width, self.target)
+        lanes = lanes_for(self.width, self.target)
+        return min(lanes, self.target.lanes) if self.rows_in_turn else lanes
 
     @property
     def grid(self) -> tuple[int, int]:
@@ -80,6 +83,8 @@ class ReductionRoutine(Routine):
             woven = self._load(first, rows * self.count)
             columns = (range(at, rows * self.count, self.count) for at in range(self.count))
             return reduce(self._combined, map(woven.shuffle, columns), self._neutral(first, rows))
+        if self.rows_in_turn:
+            return self._of_rows_in_turn(first, rows)
         f = first.function
         results = Variable(self._neutral(first, self.lanes))
         with f.loop(0, rows) as row:
@@ -89,6 +94,23 @@ class ReductionRoutine(Routine):
             )
             results.set(is_its_lane.choose(result.splat(self.lanes), results.get()))
         return results.get()
+
+    def _of_rows_in_turn(self, first: Value, rows: int) -> Value:
+        """Each lane has a row, so squares of values are turned on their side."""
+        side, total = self.lanes, Variable(self._neutral(first, self.lanes))
+        starts = [min(row, rows - 1) * self.count for row in range(side)]
+        looped = self.count - self.count % side
+
+        def add_square(position: Value | int, columns: int) -> None:
+            corner = first + position * self.element_bytes
+            square = [self._load(corner + start * self.element_bytes, side) for start in starts]
+            total.set(reduce(self._combined, vectors.transposed(square)[:columns], total.get()))
+
+        with first.function.loop(0, looped, side) as position:
+            add_square(position, side)
+        if looped < self.count:
+            add_square(looped, self.count - looped)
+        return total.get()
 
     def _of_row(self, row: Value) -> Value:
         f, lanes = row.function, min(self.target.lanes, 1 << (self.count - 1).bit_length())
@@ -142,7 +164,11 @@ def reduction_task(primitive: Reduction, target: Target) -> Task:
     formula = simplified(primitive.formula, target)
     epilogue = Epilogue.of(formula, primitive.target, [])
     sizes = primitive.outer, primitive.count, primitive.inner
-    routine = ReductionRoutine(target, primitive.combine, source_type, *sizes, epilogue)
-    cycles = primitive.source.size / target.lanes + primitive.target.size
+    is_lone = primitive.outer < _CHAINS and primitive.count > _LONGEST_LONE_ROW
+    in_turn = primitive.in_turn and primitive.inner == 1 and not is_lone
+    routine = ReductionRoutine(target, primitive.combine, source_type, *sizes, in_turn, epilogue)
+    cycles = (
+        primitive.source.size / target.lanes * (_CHAINS if in_turn else 1) + primitive.target.size
+    )
     pointers = [primitive.source, primitive.target, *formula.operands]
     return Task(routine, pointers, math.prod(routine.grid), cycles)

@@ -6,7 +6,7 @@ An item is a strip of tiles along the source's rows.
 import math
 
 from lucilite.kernels.cpu.copy import merged_axes
-from lucilite.kernels.cpu.ir import Type, Value
+from lucilite.kernels.cpu.ir import Type
 from lucilite.kernels.cpu.routine import (
     Arguments,
     Routine,
@@ -16,6 +16,7 @@ from lucilite.kernels.cpu.routine import (
     unravel,
 )
 from lucilite.kernels.cpu.target import Target
+from lucilite.kernels.cpu.vectors import transposed
 from lucilite.kernels.primitives import Copy, CopyAxis
 from lucilite.kernels.record import record
 
@@ -51,21 +52,8 @@ class TranspositionRoutine(Routine):
                     (read + i * self.written.source_stride * width).load(self.line)
                     for i in range(side)
                 ]
-                for i, column in enumerate(_transposed(rows)):
+                for i, column in enumerate(transposed(rows)):
                     (write + i * self.read.target_stride * width).store(column)
-
-
-def _transposed(rows: list[Value]) -> list[Value]:
-    """Each round exchanges one bit of the row's number with that bit of the lane's."""
-    side = len(rows)
-    for bit in (1 << power for power in range(side.bit_length() - 1)):
-        low = [side + lane - bit if lane & bit else lane for lane in range(side)]
-        high = [lane + bit for lane in low]
-        rows = [
-            rows[row & ~bit].shuffle(high if row & bit else low, rows[row | bit])
-            for row in range(side)
-        ]
-    return rows
 
 
 def transposition_task(primitive: Copy, target: Target) -> Task:

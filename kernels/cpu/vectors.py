@@ -1,4 +1,4 @@
-"""Integer building blocks whose best form depends on the instruction set."""
+"""Building blocks on vectors, whose best form often depends on the instruction set."""
 
 from collections.abc import Sequence
 
@@ -92,6 +92,19 @@ def concatenated(parts: Sequence[Value]) -> Value:
         pairs = zip(parts[::2], [*parts[1::2], parts[-1]], strict=False)
         parts = [first.joined(second) for first, second in pairs]
     return parts[0].part(0, lanes)
+
+
+def transposed(rows: list[Value]) -> list[Value]:
+    """A square's columns. Each round exchanges one bit of a row's number with that of a lane's."""
+    side = len(rows)
+    for bit in (1 << power for power in range(side.bit_length() - 1)):
+        low = [side + lane - bit if lane & bit else lane for lane in range(side)]
+        high = [lane + bit for lane in low]
+        rows = [
+            rows[row & ~bit].shuffle(high if row & bit else low, rows[row | bit])
+            for row in range(side)
+        ]
+    return rows
 
 
 def saturated(target: Target, parts: Sequence[Value], dtype: str) -> Value:

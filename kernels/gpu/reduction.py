@@ -11,7 +11,8 @@ def write_reduction(shader: Shader, primitive: Reduction) -> None:
     count, inner = primitive.count, primitive.inner
     lanes = tensors.lanes_for(inner)
     groups = inner // lanes
-    team = Team(shader, primitive.outer * groups, count, terms_are_adjacent=groups == 1)
+    items, in_turn = primitive.outer * groups, primitive.in_turn
+    team = Team(shader, items, count, terms_are_adjacent=groups == 1, in_turn=in_turn)
     first = shader.index("first", team.item // groups * count * inner + team.item % groups * lanes)
     total = Total(shader, primitive.combine, tensors.sum_scalar(primitive.source), lanes)
     with team.terms() as term:

@@ -12,6 +12,7 @@ from lucilite.kernels.gpu.task import UnsupportedError
 _BUSY_INVOCATIONS = 2**16  # Enough to fill a large GPU.
 _FEWEST_TERMS_EACH = 8
 _COALESCED_ITEMS = 8
+_MOST_TERMS_IN_TURN = 4096
 
 # How a total takes in a value, and where it starts as a float and as an integer. NaN never wins.
 _COMBINATIONS = {
@@ -40,11 +41,19 @@ class Total:
 class Team:
     """The invocations that share one item. Neighbours take whatever is adjacent in memory."""
 
-    def __init__(self, shader: Shader, items: int, terms: int, terms_are_adjacent: bool) -> None:
+    def __init__(
+        self,
+        shader: Shader,
+        items: int,
+        terms: int,
+        terms_are_adjacent: bool,
+        in_turn: bool = False,
+    ) -> None:
         self._shader, self._terms = shader, terms
         room = THREADS if terms_are_adjacent else THREADS // min(items, _COALESCED_ITEMS)
         wanted = min(_BUSY_INVOCATIONS // items, terms // _FEWEST_TERMS_EACH, room)
-        self._size = size = 1 << max(wanted.bit_length() - 1, 0)
+        is_alone = in_turn and terms <= _MOST_TERMS_IN_TURN
+        self._size = size = 1 if is_alone else 1 << max(wanted.bit_length() - 1, 0)
         if size == 1:
             self.item, self._member = shader.launch_items(items), Index()
             return

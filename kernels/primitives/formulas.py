@@ -25,10 +25,13 @@ class Elementwise:
 
 @unique_record
 class Reduction:
-    """Sees its source as [outer, count, inner], and combines along the middle, in any order.
+    """Sees its source as [outer, count, inner], and combines along the middle.
 
     Extremes leave NaN aside, and start from an infinity. The formula turns each result into the
     target's: a float32 for a float32 source, and an int32 for integers and booleans.
+
+    Float terms that cancel leave only their rounding errors, so `in_turn` asks for first to last.
+    A backend may still split a sum so long that it would otherwise stand idle.
     """
 
     source: Operand
@@ -37,6 +40,7 @@ class Reduction:
     combine: Combine
     count: int
     inner: int
+    in_turn: bool = False
 
     def __post_init__(self) -> None:
         check(min(self.count, self.inner) > 0 and self.target.size % self.inner == 0, self)

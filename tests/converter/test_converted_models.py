@@ -59,13 +59,4 @@ def test_three_calls_match_litert(converted, case, backend, rng):
         # NaN spreads through a model, and would match whatever the kernels did.
         outputs = Interpreter(path, backend=backend).get_signature_runner(signature.key)(**calls[0])
         assert all(np.isfinite(output).all() for output in outputs.values())
-        if only_cancelling_means_differ(report):
-            pytest.xfail("a MEAN whose terms cancel is outside a tolerance relative to its result")
         assert report.agrees, report.first_mismatch or report
-
-
-def only_cancelling_means_differ(report):
-    """Their terms are near 1 and their results near 0, as when Keras centres values twice."""
-    odd = [x for x in report.operators if x.status not in ("agrees", "unseen")]
-    are_noise = all(x.name == "MEAN" and x.own and x.own.largest < np.finfo("f").eps for x in odd)
-    return odd and are_noise and all(output.status == "agrees" for output in report.outputs)

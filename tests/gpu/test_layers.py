@@ -109,6 +109,12 @@ def test_reductions(rng, dtype, name, shape):
     check_on_device(one_operator(name, x, [1], outputs=output))
 
 
+@pytest.mark.parametrize("shape", [(3, 300), (2, 77, 12)], ids=str)
+def test_terms_that_cancel_are_added_in_turn(rng, shape):
+    x = rng.normal(0, 1, shape).astype(np.float32)
+    check_on_device(one_operator("MEAN", Fed(x - x.mean(1, keepdims=True)), [1]), tolerance=0)
+
+
 @value_types
 def test_softmax(rng, dtype):
     output = Output(dtype, (1 / 256, -128) if dtype == "int8" else None)
