@@ -1,6 +1,6 @@
 """What the shader writers refuse, and how buffers are shared. None of this needs a device."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -24,7 +24,6 @@ def mapped(function, x):
     return Elementwise(tensor(formula.steps[-1].dtype), formula)
 
 
-@dataclass(frozen=True, eq=False)
 class Novel(Elementwise):
     pass
 
