@@ -24,7 +24,10 @@ from lucilite.kernels.type_groups import FLOAT32, INT8, INT16, UINT8
 from lucilite.models.element_type import ElementType
 
 _NO_ACTIVATION = "Activation NONE is the identity; LiteRT reads a stale buffer in its place."
-_FINE_CELL_STATE = "It refuses a cell state with a scale under 2**-15, where LiteRT skips the tanh."
+_ODD_CELL_STATE = (
+    "As in LiteRT, an int8 cell whose state has a scale outside 2**-15 to 2**-9 takes its input "
+    "gate for the state's tanh. With coupled gates it is refused; LiteRT reads a stale buffer."
+)
 _WIDE_PEEPHOLES = (
     "It refuses int8 peepholes with more outputs than cells, where LiteRT reads out of bounds."
 )
@@ -71,7 +74,7 @@ class Lstm(OneWayLstm):
         *RecurrentKernel.differences,
         _NO_ACTIVATION,
         _WIDE_PEEPHOLES,
-        _FINE_CELL_STATE,
+        _ODD_CELL_STATE,
         "The basic kernel takes any tensors as states, but updates only variable ones.",
     )
 
@@ -108,7 +111,7 @@ class SequenceLstm(OneWayLstm):
         *RecurrentKernel.differences,
         _NO_ACTIVATION,
         _WIDE_PEEPHOLES,
-        _FINE_CELL_STATE,
+        _ODD_CELL_STATE,
         "It takes int16, which LiteRT refuses, as TFLite Micro does.",
     )
 

@@ -42,7 +42,8 @@ from lucilite.kernels.recurrent.weights import (
 from lucilite.kernels.type_groups import INT8, INT16
 from lucilite.models.element_type import Array, ElementType
 
-_MOST_INTEGER_BITS = 6
+_INTEGER_BITS = range(-15, 17)  # Of the cell state. Beyond these, LiteRT's shifts are undefined.
+_TANH_INTEGER_BITS = range(7)
 _VECTOR_WIDTH = 16  # LiteRT rounds peepholes differently in whole vectors and after them.
 _NORM_BITS = 10  # Layer normalization works with this many more fractional bits.
 
@@ -65,7 +66,14 @@ class IntegerLstm:
         self.cell_bits = cell_integer_bits(tensors.cell_state)
         self.cell_limits = limits(options.cell_clip, tensors.cell_state.scale, INT16)
         self.logistic, self.tanh = fixed_logistic(), fixed_tanh(GATE_INTEGER_BITS)
-        self.cell_tanh = fixed_tanh(self.cell_bits)
+        self.cell_tanh = (
+            fixed_tanh(self.cell_bits) if self.cell_bits in _TANH_INTEGER_BITS else None
+        )
+        if self.is_coupled and not self.cell_tanh:
+            raise KernelError(
+                f"cell state {tensors.cell_state} has scale 2**{self.cell_bits - 15}; accepted "
+                "with coupled gates: 2**-15 to 2**-9"
+            )
 
         biases = [] if tensors.norms else tensors.biases
         self.from_input = scaled_product(tensors.x, tensors.input_weights[0], biases, scales)
@@ -99,7 +107,9 @@ class IntegerLstm:
         cell = next_cell(
             cell, forget, wide_product(admit, candidate), self.cell_bits, self.cell_limits
         )
-        gated = wide_product(self.logistic(self._gate(OUTPUT, sums, cell)), self.cell_tanh(cell))
+        # Where LiteRT has no tanh for the scale, it reads on from the input gate's buffer.
+        squashed = self.cell_tanh(cell) if self.cell_tanh else admit
+        gated = wide_product(self.logistic(self._gate(OUTPUT, sums, cell)), squashed)
         output = self.to_unprojected(gated)
         if self.project:
             hidden = self.project(output)
@@ -119,15 +129,16 @@ def next_cell(
 ) -> Any:
     """`forget` is Q0.15, and `admitted` Q0.30."""
     kept = shift_right_rounding(wide_product(forget, cell), 15)
-    return clamp(kept + shift_right_rounding(admitted, 15 + integer_bits), *bounds).astype(np.int16)
+    added = shift_right_rounding(admitted, 15 + integer_bits).astype(np.int16)  # It may wrap.
+    return clamp(kept + added, *bounds).astype(np.int16)
 
 
 def cell_integer_bits(state: Operand) -> int:
     power = power_of_two(state.scale)
-    if power is None or not 0 <= 15 + power <= _MOST_INTEGER_BITS:
+    if power is None or 15 + power not in _INTEGER_BITS:
         raise KernelError(
             f"cell state {state} has scale {state.scale:.9g}; accepted: a power of two from "
-            f"2**-15 to 2**{_MOST_INTEGER_BITS - 15}"
+            f"2**{_INTEGER_BITS[0] - 15} to 2**{_INTEGER_BITS[-1] - 15}"
         )
     return 15 + power
 

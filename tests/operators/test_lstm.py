@@ -42,11 +42,16 @@ def test_a_negative_clip_is_refused(draw):
     assert_case_refused(r"cell_clip is -1\.0", lstm.case())
 
 
-@pytest.mark.parametrize("cell_bits", [-1, 2.5, 7])
+@pytest.mark.parametrize("cell_bits", [-16, 2.5, 17])
 def test_other_scales_of_the_cell_state_are_refused(draw, cell_bits):
     assert_case_refused(
         "accepted: a power of two", integer_lstm(draw, "LSTM", "", cell_bits).case()
     )
+
+
+def test_coupled_gates_need_a_scale_that_has_a_tanh(draw):
+    lstm = integer_lstm(draw, "LSTM", "coupled", cell_bits=-1)
+    assert_case_refused("accepted with coupled gates", lstm.case())
 
 
 def test_int8_peepholes_with_a_widening_projection_are_refused(draw):

@@ -206,6 +206,13 @@ def scales_of_the_cell_state(draw: Draw, name: str, dtype: str) -> Case:
     return integer_lstm(draw, name, draw.pick("", "clip"), draw.whole(0, 6), dtype, batch=30).case()
 
 
+@cases(f"LSTM {SEQUENCE}", "int8", count=4)
+def scales_without_a_tanh(draw: Draw, name: str, dtype: str) -> Case:
+    """LiteRT takes the coarse ones only in a sequence."""
+    bits = draw.pick(-1, -2, -15, *((7, 15) if name == SEQUENCE else ()))
+    return integer_lstm(draw, name, draw.pick("", "clip", "peephole norm"), bits, batch=30).case()
+
+
 @cases("LSTM", "int8", count=3)
 def twelve_intermediates(draw: Draw, name: str, dtype: str) -> Case:
     return narrow_lstm(draw, draw.pick("coupled", "coupled clip", "peephole")).case()
