@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from lucilite.kernels.base import Kernel
-from lucilite.kernels.errors import KernelError, NotLowerableError
+from lucilite.kernels.errors import NotLowerableError
 from lucilite.kernels.fixed_point import Multiplier, ShortMultiplier
 from lucilite.kernels.number_formats import (
     Float,
@@ -19,6 +19,8 @@ from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives import Primitive
 from lucilite.kernels.type_groups import FLOAT32, UINT8, Types
 from lucilite.models.element_type import Array, ElementType
+
+IGNORED_ZERO_POINT = "As in LiteRT, the zero points of signed weights are ignored."
 
 
 class WeightedKernel(Kernel):
@@ -43,10 +45,10 @@ class WeightedKernel(Kernel):
 
     def integer_format(self, layer: Layer) -> NumberFormat:
         """The format for integer inputs; by default, that of the convolutions."""
-        weights, quantization = layer.weights, layer.weights.quantization
-        if weights.type is not UINT8 and quantization and quantization.zero_points.any():
-            raise KernelError(f"{weights.type} weights {weights.name!r} must have zero point 0")
-        return Quantized(layer, ShortMultiplier if layer.has_wide_sums else Multiplier)
+        numbers = Quantized(layer, ShortMultiplier if layer.has_wide_sums else Multiplier)
+        if layer.weights.type is not UINT8:
+            numbers.weight_zero_point = 0
+        return numbers
 
     def hybrid_format(self, layer: Layer) -> NumberFormat:
         """The format for float inputs and integer weights; by default, a scale for each image."""

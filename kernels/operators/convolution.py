@@ -21,7 +21,7 @@ from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives import Copy, Depthwise, Primitive
 from lucilite.kernels.registry import register
 from lucilite.kernels.type_groups import FLOAT32, INT4, INT8, INT16, UINT8
-from lucilite.kernels.weighted import WeightedKernel
+from lucilite.kernels.weighted import IGNORED_ZERO_POINT, WeightedKernel
 from lucilite.kernels.window import Padding, WindowAxis, padded_size, window_axes, windows
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
@@ -121,6 +121,12 @@ class Conv2D(Convolution):
     def fits(self, channels: int, weights: Shape) -> bool:
         return channels % weights[3] == 0 and weights[0] % (channels // weights[3]) == 0
 
+    def integer_format(self, layer: Layer) -> NumberFormat:
+        weights, quantization = layer.weights, layer.weights.quantization
+        if weights.type is not UINT8 and quantization and quantization.zero_points.any():
+            raise KernelError(f"{weights.type} weights {weights.name!r} must have zero point 0")
+        return super().integer_format(layer)
+
     def hybrid_format(self, layer: Layer) -> NumberFormat:
         scales = layer.weight_scales
         if scales.min() == scales.max() and layer.x.shape[3] == layer.weights.shape[3]:
@@ -173,7 +179,7 @@ class DepthwiseConv2D(Convolution):
     differences = (
         "int16 inputs may have an int32 bias.",
         "Dynamic-range weights with one scale work, as does int16 by int4; LiteRT misreads both.",
-        "Signed weights with a zero point other than 0 are refused, where LiteRT ignores it.",
+        IGNORED_ZERO_POINT,
     )
 
     def fits(self, channels: int, weights: Shape) -> bool:

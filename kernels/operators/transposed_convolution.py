@@ -18,7 +18,7 @@ from lucilite.kernels.operators.convolution import ConvolutionOptions, unfit_wei
 from lucilite.kernels.primitives import Copy, Primitive
 from lucilite.kernels.registry import register
 from lucilite.kernels.type_groups import FLOAT32, INT8, INT16, INT32, UINT8
-from lucilite.kernels.weighted import WeightedKernel
+from lucilite.kernels.weighted import IGNORED_ZERO_POINT, WeightedKernel
 from lucilite.kernels.window import Padding, WindowAxis, padded_size
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
@@ -115,9 +115,7 @@ class TransposeConv(ShapedTransposedConvolution):
         UINT8: (UINT8,),
         INT16: (INT8,),
     }
-    differences = (
-        "int8 weights with a zero point other than 0 are refused, where LiteRT ignores it.",
-    )
+    differences = (IGNORED_ZERO_POINT,)
 
     def hybrid_format(self, layer: Layer) -> NumberFormat:
         return StepwiseHybrid(layer, asymmetric=True, shared_axes=3)

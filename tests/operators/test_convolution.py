@@ -30,3 +30,12 @@ def test_refusals(weights, bias, options, message):
     arrays = [np.zeros(shape, np.float32) for shape in ((1, 5, 5, 3), weights, bias)]
     with pytest.raises(OperatorError, match=message):
         run_op("CONV_2D", *arrays, **options)
+
+
+@pytest.mark.parametrize("name", ["DEPTHWISE_CONV_2D", "TRANSPOSE_CONV"])
+def test_the_zero_point_of_signed_weights_is_ignored(rng, name):
+    x = Fed(rng.integers(-128, 128, (1, 5, 5, 4), np.int8), (0.1, 3))
+    weights = Constant(rng.integers(-127, 128, (1, 3, 3, 4), np.int8), (0.01, 9))
+    bias = Constant(np.zeros(4, np.int32), (0.001, 0))
+    inputs = ([1, 5, 5, 1], weights, x) if name == "TRANSPOSE_CONV" else (x, weights, bias)
+    one_operator(name, *inputs, outputs=Output("int8", (0.5, 0))).check()
