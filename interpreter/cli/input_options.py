@@ -9,10 +9,9 @@ from lucilite.interpreter.cli.terminal import note, printable
 from lucilite.interpreter.inputs.base import InputFile, InputOptions
 from lucilite.interpreter.inputs.feed import read_feed
 from lucilite.interpreter.inputs.normalization import IMAGENET, onto_range
-from lucilite.interpreter.inputs.sources import split_word
+from lucilite.interpreter.inputs.sources import Word, split_word
 from lucilite.interpreter.ports import EntryPoint
 from lucilite.models.element_type import Array
-from lucilite.models.graph import Model
 from lucilite.models.metadata import Normalization
 
 
@@ -71,16 +70,16 @@ def input_options(arguments: argparse.Namespace) -> InputOptions:
     )
 
 
-def read_calls(
-    model: Model, arguments: argparse.Namespace, signature: str | None = None
-) -> list[list[Array]]:
+def input_words(entry: EntryPoint, arguments: argparse.Namespace) -> list[Word]:
+    return [split_word(word, entry.inputs) for word in arguments.inputs]
+
+
+def read_calls(entry: EntryPoint, arguments: argparse.Namespace) -> list[list[Array]]:
     """For each call, an array for each input in the subgraph's order. Guesses are printed.
 
     There is one call, but for a sound of several windows or a table of several samples.
     """
-    entry = EntryPoint.of(model, signature, arguments.shapes)
-    words = (split_word(word, entry.inputs) for word in arguments.inputs)
-    files = [InputFile.read(path, name) for name, path in words]
+    files = [InputFile.read(path, name) for name, path in input_words(entry, arguments)]
     return read_feed(entry, files, input_options(arguments), note_guess).calls
 
 

@@ -81,7 +81,7 @@ class Table(Destination):
     path: Path
 
     def __init__(self, target: str, shared: Sequence[str]) -> None:
-        check_target(target, TABLE_SUFFIXES, shared)
+        check_target(target, shared, TABLE_SUFFIXES)
         self.path, self._suffix = Path(target).resolve(), suffix_of(target)
         self.journal_path = self.path.with_name(f".{self.path.name}.journal")
         self.encode = _as_csv if self._suffix == ".csv" else _as_json

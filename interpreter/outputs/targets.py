@@ -8,9 +8,9 @@ from lucilite.interpreter.errors import UsageError
 from lucilite.interpreter.inputs.base import suffix_of
 
 
-def check_target(target: str, suffixes: Sequence[str], sources: Iterable[str]) -> None:
+def check_target(target: str, sources: Iterable[str], suffixes: Sequence[str] = ()) -> None:
     refuse_overwrite(target, sources)
-    if suffix_of(target) not in suffixes:
+    if suffixes and suffix_of(target) not in suffixes:
         raise UsageError(f"cannot write {target}: its suffix is none of {', '.join(suffixes)}")
     if not (folder := Path(target).parent).is_dir():
         raise UsageError(f"cannot write {target}: there is no folder {folder}")

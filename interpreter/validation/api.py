@@ -8,6 +8,7 @@ from typing import Any
 
 from lucilite.interpreter.errors import UsageError
 from lucilite.interpreter.model_source import ModelSource, as_model
+from lucilite.interpreter.outputs.targets import check_target
 from lucilite.interpreter.ports import EntryPoint
 from lucilite.interpreter.seeded_inputs import seeded_inputs
 from lucilite.interpreter.settings import Settings
@@ -16,6 +17,7 @@ from lucilite.interpreter.validation.causes import find_causes
 from lucilite.interpreter.validation.dumps import Dump, DumpSource
 from lucilite.interpreter.validation.end_to_end import compare_outputs
 from lucilite.interpreter.validation.excerpts import called_subgraphs, with_main
+from lucilite.interpreter.validation.html_report import html_report
 from lucilite.interpreter.validation.layers import LayerComparison
 from lucilite.interpreter.validation.loops import pass_loops_that_cross_boundaries
 from lucilite.interpreter.validation.oracle import (
@@ -32,9 +34,12 @@ from lucilite.interpreter.validation.samples import as_call
 from lucilite.interpreter.validation.stepper import Call, Recording, Stepper
 from lucilite.kernels.base import Arithmetic
 from lucilite.kernels.registry import Kernels
+from lucilite.models.files import write_atomically
 from lucilite.models.graph import Model
 
 _CALLS_WITH_STATE = 3
+
+Target = str | os.PathLike[str] | None
 
 
 def validate(
@@ -49,7 +54,8 @@ def validate(
     num_threads: int = 1,
     arithmetic: Arithmetic = "litert",
     kernels: Kernels | None = None,
-    reproducer: str | os.PathLike[str] | None = None,
+    html: Target = None,
+    reproducer: Target = None,
     oracle: Oracle | None = None,
 ) -> Report:
     """Compare our results with a runtime's or a dump's, operator by operator and end to end.
@@ -60,8 +66,7 @@ def validate(
     runtime = _runtime_named(against)
     if calls is not None and calls < 1:
         raise UsageError(f"calls is {calls}; it must be at least 1")
-    if reproducer is not None:
-        check_folder(reproducer)
+    check_targets(html, reproducer, _files_in(model, kernels, None if runtime else against))
     whole = as_model(model)
     entry = EntryPoint.of(whole, signature)
     stepper = Stepper(with_main(whole, entry.subgraph), settings)
@@ -96,7 +101,24 @@ def validate(
     if reproducer is not None and (mismatch := report.first_mismatch):
         trust_theirs = runtime == REFERENCE or mismatch.deviating_side == "ours"
         write_reproducer(reproducer, layers, mismatch, trust_theirs)
+    if html is not None:
+        title = Path(model).name if isinstance(model, str | os.PathLike) else "The model"
+        write_atomically(html, html_report(report, title).encode(errors="backslashreplace"))
     return report
+
+
+def check_targets(html: Target, reproducer: Target, sources: Sequence[str]) -> None:
+    if html is not None:
+        check_target(os.fspath(html), sources)
+    if reproducer is not None:
+        check_folder(reproducer, sources)
+
+
+def _files_in(*sources: object) -> list[str]:
+    """Those that are files, and the tensors' files in those that are folders."""
+    paths = [Path(source) for source in sources if isinstance(source, str | os.PathLike)]
+    held = (file for path in paths for file in path.rglob("*") if file.suffix.lower() != ".html")
+    return list(map(str, (*paths, *held)))
 
 
 def _runtime_named(against: DumpSource) -> str | None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lucilite.interpreter.errors import UsageError
+from lucilite.interpreter.outputs.targets import refuse_overwrite
 from lucilite.interpreter.validation.dumps import npy_bytes
 from lucilite.interpreter.validation.excerpts import Excerpt, excerpt, with_outputs, with_shapes
 from lucilite.interpreter.validation.layers import LayerComparison
@@ -20,14 +21,15 @@ _MODEL, _MANIFEST = "model.tflite", "reproducer.json"
 _SIDES = ("input", "expected", "actual")
 
 
-def check_folder(folder: str | os.PathLike[str]) -> None:
-    """An earlier reproducer may be replaced; a user's own files of the same names may not."""
+def check_folder(folder: str | os.PathLike[str], sources: Sequence[str]) -> None:
+    """An earlier reproducer may be replaced, unless it is being read; a user's files may not."""
     root = Path(folder)
     if root.exists() and not root.is_dir():
         raise UsageError(f"cannot write a reproducer to {root}: it is not a folder")
-    if not (root / _MANIFEST).exists():
-        for pattern in (_MODEL, *(f"*{side}_[0-9]*.npy" for side in _SIDES)):
-            for file in root.glob(pattern):
+    for pattern in (_MODEL, *(f"*{side}_[0-9]*.npy" for side in _SIDES)):
+        for file in root.glob(pattern):
+            refuse_overwrite(file, sources)
+            if not (root / _MANIFEST).exists():
                 raise UsageError(f"a reproducer could overwrite {file}; choose another folder")
 
 

@@ -60,14 +60,17 @@ def _samples(original: Model, quantized: Model, arguments: argparse.Namespace) -
     """For a model of one input, each file is a sample."""
     if not arguments.inputs and arguments.fill != "zeros":
         return []
-    entry = EntryPoint.of(quantized, arguments.signature)
+    float_entry, entry = (
+        EntryPoint.of(model, arguments.signature, arguments.shapes)
+        for model in (original, quantized)
+    )
     words = arguments.inputs
     groups = [[word] for word in words] if len(entry.inputs) == 1 and words else [words]
     samples: list[Call] = []
     for group in groups:
-        model = quantized if _suits_quantized(entry, group, arguments) else original
+        reader = entry if _suits_quantized(entry, group, arguments) else float_entry
         chosen = argparse.Namespace(**vars(arguments) | {"inputs": group})
-        samples += read_calls(model, chosen, arguments.signature)
+        samples += read_calls(reader, chosen)
     return samples
 
 

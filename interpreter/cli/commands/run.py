@@ -7,6 +7,7 @@ from importlib.resources import files as package_files
 from lucilite.interpreter.cli.input_options import (
     add_input_arguments,
     input_options,
+    input_words,
     note_guess,
     pixel_range,
 )
@@ -19,7 +20,7 @@ from lucilite.interpreter.cli.options import (
 from lucilite.interpreter.datasets.walking import group_words
 from lucilite.interpreter.errors import UsageError
 from lucilite.interpreter.inputs.base import InputFile, suffix_of
-from lucilite.interpreter.inputs.sources import Word, split_word
+from lucilite.interpreter.inputs.sources import Word
 from lucilite.interpreter.job import Job
 from lucilite.interpreter.outputs import formats
 from lucilite.interpreter.outputs.documents import json_line
@@ -101,7 +102,7 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.model == DEMO and not os.path.isfile(DEMO):
         _use_demo(arguments)
     job = _job(arguments)
-    words = [split_word(word, job.entry.inputs) for word in arguments.inputs]
+    words = input_words(job.entry, arguments)
     given = group_words(words, len(job.entry.inputs))
     # A shell's glob may match one file, and the command should still do the same.
     is_meant_as_dataset = words and (arguments.format or arguments.resume or arguments.scheduler)
@@ -149,9 +150,11 @@ def _labels(path: str) -> Labels:
 def _run_once(job: Job, words: list[Word], arguments: argparse.Namespace) -> int:
     sources = [arguments.model, arguments.labels or "", *(path for _, path in words)]
     if target := arguments.output:
-        check_target(target, formats.SUFFIXES, sources)
+        check_target(target, sources, formats.SUFFIXES)
     if arguments.dump:
-        check_target(arguments.dump, [".npz"], sources)
+        check_target(arguments.dump, sources, [".npz"])
+        if target and os.path.realpath(target) == os.path.realpath(arguments.dump):
+            raise UsageError(f"-o and --dump both name {target}; give each a file of its own")
     files = [InputFile.read(path, name) for name, path in words]
     result = job.run(files, note_guess)
     if arguments.dump:

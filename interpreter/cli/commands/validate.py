@@ -1,18 +1,14 @@
 """`lucilite validate`."""
 
 import argparse
-from pathlib import Path
 
 from lucilite.interpreter.cli import options
-from lucilite.interpreter.cli.input_options import add_input_arguments, read_calls
+from lucilite.interpreter.cli.input_options import add_input_arguments, input_words, read_calls
 from lucilite.interpreter.cli.terminal import note, printable, show, show_json, show_table
-from lucilite.interpreter.inputs.base import suffix_of
-from lucilite.interpreter.outputs.targets import check_target
-from lucilite.interpreter.validation.api import validate
-from lucilite.interpreter.validation.html_report import html_report
+from lucilite.interpreter.ports import EntryPoint
+from lucilite.interpreter.validation.api import check_targets, validate
 from lucilite.interpreter.validation.oracle import REFERENCE, RUNTIMES
 from lucilite.interpreter.validation.wording import HEADER, conclusions, operator_row
-from lucilite.models.files import write_atomically
 from lucilite.models.loader import load_model
 
 # Every tensor of every call is held in memory, on both sides.
@@ -42,13 +38,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    if arguments.html:
-        check_target(arguments.html, [suffix_of(arguments.html)], [arguments.model])
-    keywords, samples = options.interpreter_keywords(arguments), []
+    samples = []
     # Against a runtime, `validate` seeds each call anew by itself.
     is_seeded = arguments.fill == "random" and arguments.against in RUNTIMES
     if arguments.inputs or (arguments.fill and not is_seeded):
-        samples = read_calls(load_model(arguments.model), arguments, arguments.signature)
+        entry = EntryPoint.of(load_model(arguments.model), arguments.signature, arguments.shapes)
+        files = [path for _, path in input_words(entry, arguments)]
+        check_targets(arguments.html, arguments.reproducer, files)
+        samples = read_calls(entry, arguments)
     if len(samples) > _MOST_CALLS_BY_DEFAULT and not arguments.calls:
         note(f"took the first {_MOST_CALLS_BY_DEFAULT} of {len(samples)} calls; see --calls")
     report = validate(
@@ -59,8 +56,9 @@ def main(arguments: argparse.Namespace) -> int:
         seed=arguments.seed,
         shapes=arguments.shapes,
         signature=arguments.signature,
+        html=arguments.html,
         reproducer=arguments.reproducer,
-        **keywords,
+        **options.interpreter_keywords(arguments),
     )
     if arguments.json:
         show_json(report.as_dict())
@@ -69,9 +67,6 @@ def main(arguments: argparse.Namespace) -> int:
         show()
         for line in "\n".join(conclusions(report)).split("\n"):
             show(printable(line))
-    if arguments.html:
-        page = html_report(report, Path(arguments.model).name)
-        write_atomically(arguments.html, page.encode(errors="backslashreplace"))
     if arguments.reproducer:
         wrote = f"wrote a reproducer to {arguments.reproducer}"
         note(wrote if report.first_mismatch else "no operator differs, so there is no reproducer")
