@@ -9,6 +9,13 @@ from types import ModuleType
 from lucilite.interpreter.errors import UsageError
 from lucilite.kernels.registry import Kernels, collecting_kernels
 
+KernelSource = Kernels | str | os.PathLike[str] | None
+
+
+def as_kernels(source: KernelSource) -> Kernels:
+    """From a file that registers them, or from classes by operator."""
+    return load_kernels(source) if isinstance(source, str | os.PathLike) else dict(source or {})
+
 
 def load_kernels(path: str | os.PathLike[str]) -> Kernels:
     """Run the file, and give what it registers. Only interpreters given these will use them."""

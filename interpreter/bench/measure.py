@@ -1,11 +1,9 @@
 """Everything that `lucilite bench` measures on one model."""
 
 import math
-import os
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from lucilite.interpreter.api import Interpreter
@@ -15,8 +13,12 @@ from lucilite.interpreter.bench.race import Race
 from lucilite.interpreter.bench.runtimes import OURS, require_peer, whole_call
 from lucilite.interpreter.bench.timing import Latency, time_call, time_in_turns
 from lucilite.interpreter.errors import UsageError
+from lucilite.interpreter.model_source import ModelSource, as_model, content_of
+from lucilite.interpreter.ports import EntryPoint
 from lucilite.interpreter.seeded_inputs import seeded_inputs
-from lucilite.interpreter.shapes import ShapeChoice, input_shapes
+from lucilite.interpreter.shapes import ShapeChoices, as_choices, input_shapes
+from lucilite.interpreter.user_kernels import KernelSource, as_kernels
+from lucilite.interpreter.validation.excerpts import with_main
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Model, Shape
 from lucilite.models.limits import or_default
@@ -61,9 +63,11 @@ class Report:
 
 
 def bench(
-    model: str | os.PathLike[str] | Model,
-    shapes: Mapping[str, Shape] | Iterable[ShapeChoice] = (),
+    model: ModelSource,
+    shapes: ShapeChoices = (),
     *,
+    signature: str | None = None,
+    kernels: KernelSource = None,
     num_threads: int = 1,
     against: str | Sequence[str] = (),
     seconds: float = 1.0,
@@ -73,17 +77,21 @@ def bench(
     peers = [against] if isinstance(against, str) else list(dict.fromkeys(against))
     for peer in peers:
         require_peer(peer)
-    if peers and settings.get("kernels"):
+    if peers and kernels:
         raise UsageError("a peer cannot run Python kernels, so it cannot be timed beside them")
     if not 0 < seconds < math.inf:
         raise UsageError(f"seconds is {seconds}; it must be a positive number")
     settings["limits"] = or_default(settings.get("limits"))  # A child process has no default.
+    settings["kernels"] = as_kernels(kernels)
+    if signature is not None:
+        entry = EntryPoint.of(as_model(model), signature)
+        model = with_main(entry.model, entry.subgraph)
 
     started = time.perf_counter()
-    interpreter = Interpreter(model, num_threads=num_threads, **settings)
+    loaded = as_model(model, settings["limits"])
+    interpreter = Interpreter(loaded, num_threads=num_threads, **settings)
     load = time.perf_counter() - started
-    choices = shapes.items() if isinstance(shapes, Mapping) else shapes
-    chosen = input_shapes(interpreter.model, choices)
+    chosen = input_shapes(interpreter.model, as_choices(shapes))
     for index, shape in zip(interpreter.model.subgraphs[0].inputs, chosen, strict=True):
         interpreter.resize_tensor_input(index, shape)
     plan = time_call(interpreter.allocate_tensors)
@@ -93,7 +101,7 @@ def bench(
 
     comparison = None
     if peers:
-        content = serialize_model(model) if isinstance(model, Model) else Path(model).read_bytes()
+        content = content_of(model) or serialize_model(loaded)
         comparison = compare_with_peers(
             Race(content, inputs, peers, [num_threads], seconds, settings)
         )

@@ -4,7 +4,7 @@ import argparse
 import math
 import re
 
-from lucilite.interpreter.cli.options import add_shape_option, positive
+from lucilite.interpreter.cli.options import positive
 from lucilite.interpreter.cli.terminal import note, printable
 from lucilite.interpreter.inputs.base import InputFile, InputOptions
 from lucilite.interpreter.inputs.feed import read_feed
@@ -16,7 +16,7 @@ from lucilite.models.metadata import Normalization
 
 
 def add_input_arguments(parser: argparse.ArgumentParser) -> None:
-    """Adds INPUT..., --random, --zeros, --seed, --shape and the options of the readers."""
+    """Adds INPUT..., --random, --zeros, --seed and the options of the readers."""
     # Before Python 3.14, argparse takes the value in "--range -1,1" for an option.
     parser._negative_number_matcher = re.compile(r"-\.?\d")
     parser.add_argument(
@@ -33,7 +33,6 @@ def add_input_arguments(parser: argparse.ArgumentParser) -> None:
             f"--{fill}", dest="fill", action="store_const", const=fill, help=explanation
         )
     parser.add_argument("--seed", type=_seed, default=0, metavar="N", help="default: 0")
-    add_shape_option(parser)
     parser.add_argument(
         "--range",
         type=pixel_range,

@@ -7,6 +7,7 @@ import sqlite3
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import asdict
+from pathlib import Path
 
 from lucilite.interpreter.cli.input_options import note_guess
 from lucilite.interpreter.cli.terminal import note, show_json
@@ -26,6 +27,10 @@ SOME_ITEMS_FAILED = 1
 
 
 def run_dataset(job: Job, given: Sequence[Argument], arguments: argparse.Namespace) -> int:
+    if arguments.kernels and (arguments.jobs > 1 or arguments.scheduler):
+        raise UsageError(
+            "--kernels are loaded in this process alone: leave out --jobs or --scheduler"
+        )
     shared = [InputFile.read(x.paths[0]).path for x in given if not x.varies]
     destination = _destination(job, [arguments.model, arguments.labels or "", *shared], arguments)
     try:
@@ -59,7 +64,8 @@ def _run(
         journal = None
         if destination.journal_path:
             names = [argument.input_name for argument in given]
-            identity = fingerprint(job, arguments.model, names, arguments.arithmetic)
+            code = [Path(arguments.kernels).read_bytes()] if arguments.kernels else []
+            identity = fingerprint(job, arguments.model, names, arguments.arithmetic, *code)
             journal = Journal(destination.journal_path, identity, arguments.resume)
             stack.enter_context(journal)
         return DatasetRun(listing, destination, journal, note_guess).through(pool)

@@ -13,10 +13,10 @@ from lucilite.interpreter.model_source import ModelSource, as_model
 from lucilite.interpreter.ports import EntryPoint
 from lucilite.interpreter.settings import Settings
 from lucilite.interpreter.shapes import ShapeChoices
+from lucilite.interpreter.user_kernels import KernelSource, as_kernels
 from lucilite.interpreter.validation.excerpts import Trace, with_main
 from lucilite.interpreter.validation.stepper import Stepper
 from lucilite.kernels.base import Arithmetic
-from lucilite.kernels.registry import Kernels
 from lucilite.models.element_type import Array
 
 VERSION = 1
@@ -70,10 +70,10 @@ def compare(
     backend: str = "auto",
     num_threads: int = 1,
     arithmetic: Arithmetic = "litert",
-    kernels: Kernels | None = None,
+    kernels: KernelSource = None,
 ) -> Comparison:
     """Each sample is the inputs of one call, in the types of either model."""
-    settings = Settings(backend, num_threads, arithmetic, kernels=dict(kernels or {}))
+    settings = Settings(backend, num_threads, arithmetic, kernels=as_kernels(kernels))
     entries = [EntryPoint.of(as_model(each), signature) for each in (float_model, quantized_model)]
     original, quantized = (Stepper(with_main(e.model, e.subgraph), settings) for e in entries)
     inputs = paired_inputs(*entries)

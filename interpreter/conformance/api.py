@@ -14,10 +14,10 @@ from lucilite.interpreter.conformance.selection import Selection, known_operator
 from lucilite.interpreter.conformance.subjects import BackendSubject, Subject
 from lucilite.interpreter.errors import UsageError
 from lucilite.interpreter.settings import Settings
-from lucilite.interpreter.user_kernels import load_kernels
+from lucilite.interpreter.user_kernels import KernelSource, as_kernels
 from lucilite.interpreter.validation.oracle import Oracle, require_installed
 from lucilite.kernels.base import Arithmetic
-from lucilite.kernels.registry import Kernels, registered_kernels, require_kernel_class
+from lucilite.kernels.registry import registered_kernels, require_kernel_class
 from lucilite.models.element_type import ElementType
 
 COMMAND_TIMEOUT = 60.0
@@ -29,7 +29,7 @@ Words = str | Iterable[str]
 def conform(
     *operators: str,
     backends: Words = (),
-    kernels: Kernels | PathLike | None = None,
+    kernels: KernelSource = None,
     command: str | Sequence[str] | None = None,
     arithmetic: Arithmetic = "litert",
     num_threads: int = 1,
@@ -49,7 +49,7 @@ def conform(
     The subjects are `backends`, by default `reference` and what `auto` gives, or else `command`.
     `progress` is told each operator's name in turn. Runs that share an `oracle` start faster.
     """
-    given = load_kernels(kernels) if isinstance(kernels, str | os.PathLike) else kernels or {}
+    given = as_kernels(kernels)
     settings = Settings(threads=num_threads, arithmetic=arithmetic, kernels=given)
     if command is not None and (given or backends):
         raise UsageError("a command is checked by itself, without kernels or backends")
@@ -61,6 +61,8 @@ def conform(
     wanted = list(map(ElementType.of, _listed(types)))
     selection = Selection(seed, rounds, arithmetic, large, wanted, _listed(only), _listed(skip))
     named = known_operators(operators or list(given))
+    if given and operators and not given.keys() & named:
+        raise UsageError(f"the kernels are for {', '.join(given)}, not for {', '.join(named)}")
     chosen = {operator: selection.recipes(operator) for operator in named or catalog()}
     if lacking := [operator for operator in named if not chosen[operator]]:
         raise UsageError(f"no case of {', '.join(lacking)} meets the conditions given")

@@ -16,8 +16,9 @@ from lucilite.interpreter.model_source import ModelSource, as_model
 from lucilite.interpreter.ports import EntryPoint, Port
 from lucilite.interpreter.settings import Settings
 from lucilite.interpreter.shapes import ShapeChoices, as_choices, input_shapes
+from lucilite.interpreter.user_kernels import KernelSource, as_kernels
 from lucilite.kernels.base import Arithmetic
-from lucilite.kernels.registry import Kernels, builtin_kernels
+from lucilite.kernels.registry import builtin_kernels
 from lucilite.models.graph import Model, Shape, Subgraph, Tensor
 from lucilite.models.metadata import read_metadata
 
@@ -34,11 +35,11 @@ def inspect(
     backend: str = "auto",
     num_threads: int = 1,
     arithmetic: Arithmetic = "litert",
-    kernels: Kernels | None = None,
+    kernels: KernelSource = None,
     emit: str | os.PathLike[str] | None = None,
 ) -> Data:
     """What `lucilite inspect --json` prints. The model is planned, but never run."""
-    settings = Settings(backend, num_threads, arithmetic, kernels=dict(kernels or {}))
+    settings = Settings(backend, num_threads, arithmetic, kernels=as_kernels(kernels))
     compiler = settings.open_backend()
     if emit is not None and compiler is None:
         raise UsageError("the reference backend generates no code to emit; choose cpu or gpu")

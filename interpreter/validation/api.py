@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from lucilite.interpreter.errors import UsageError
-from lucilite.interpreter.model_source import ModelSource, as_model
+from lucilite.interpreter.model_source import ModelSource, as_model, content_of
 from lucilite.interpreter.outputs.targets import check_target
 from lucilite.interpreter.ports import EntryPoint
 from lucilite.interpreter.seeded_inputs import seeded_inputs
 from lucilite.interpreter.settings import Settings
 from lucilite.interpreter.shapes import ShapeChoices, as_choices, input_shapes
+from lucilite.interpreter.user_kernels import KernelSource, as_kernels
 from lucilite.interpreter.validation.causes import find_causes
 from lucilite.interpreter.validation.dumps import Dump, DumpSource
 from lucilite.interpreter.validation.end_to_end import compare_outputs
@@ -33,9 +34,7 @@ from lucilite.interpreter.validation.reproducer import check_folder, write_repro
 from lucilite.interpreter.validation.samples import as_call
 from lucilite.interpreter.validation.stepper import Call, Recording, Stepper
 from lucilite.kernels.base import Arithmetic
-from lucilite.kernels.registry import Kernels
 from lucilite.models.files import write_atomically
-from lucilite.models.graph import Model
 
 _CALLS_WITH_STATE = 3
 
@@ -53,7 +52,7 @@ def validate(
     backend: str = "auto",
     num_threads: int = 1,
     arithmetic: Arithmetic = "litert",
-    kernels: Kernels | None = None,
+    kernels: KernelSource = None,
     html: Target = None,
     reproducer: Target = None,
     oracle: Oracle | None = None,
@@ -62,7 +61,7 @@ def validate(
 
     Each sample is the inputs of one call: an array, a list of them, or a dict by name.
     """
-    settings = Settings(backend, num_threads, arithmetic, kernels=dict(kernels or {}))
+    settings = Settings(backend, num_threads, arithmetic, kernels=as_kernels(kernels))
     runtime = _runtime_named(against)
     if calls is not None and calls < 1:
         raise UsageError(f"calls is {calls}; it must be at least 1")
@@ -81,7 +80,7 @@ def validate(
         ]
         timeout = (settings.limits.timeout or DEFAULT_TIMEOUT) * len(inputs)
         with nullcontext(oracle) if oracle else Oracle(timeout) as child:
-            content = _content(model) if stepper.model is whole else None
+            content = content_of(model) if stepper.model is whole else None
             layers, notes = _against_runtime(stepper, inputs, child, runtime, content)
         name = RUNTIMES[runtime]
     else:
@@ -129,12 +128,6 @@ def _runtime_named(against: DumpSource) -> str | None:
     if not isinstance(against, Mapping) and not os.path.exists(against):
         raise UsageError(f"{against} is not a dump that exists, nor one of {', '.join(RUNTIMES)}")
     return None
-
-
-def _content(source: ModelSource) -> bytes | None:
-    if isinstance(source, str | os.PathLike):
-        return Path(source).read_bytes() if os.path.isfile(source) else None
-    return None if isinstance(source, Model) else bytes(source)
 
 
 def _calls_needed(stepper: Stepper) -> int:

@@ -12,6 +12,7 @@ from lucilite.interpreter.bench import race
 from lucilite.interpreter.bench.peers import Distance
 from lucilite.interpreter.bench.timing import as_duration
 from lucilite.models import LuciliteError
+from tests.interpreter import samples
 
 BRIEFLY = 0.01
 
@@ -99,3 +100,11 @@ def test_distances():
 def test_durations():
     spelled = list(map(as_duration, (1.234e-6, 999.9e-6, 0.25, 12.0)))
     assert spelled == ["1.23 us", "1 ms", "250 ms", "12.00 s"]
+
+
+def test_a_signature_is_timed_in_place_of_the_first_subgraph():
+    model = samples.two_signatures()
+    (other,) = (each for each in model.signatures if each.subgraph)
+    report = bench(model, signature=other.key, seconds=BRIEFLY, backend="reference")
+    names = [[operator.name for operator in graph.operators] for graph in model.subgraphs]
+    assert [operator.name for operator in report.operators] == names[other.subgraph] != names[0]

@@ -11,11 +11,9 @@ from lucilite.interpreter.bench.profile import OperatorProfile
 from lucilite.interpreter.bench.runtimes import OURS, PEERS
 from lucilite.interpreter.bench.timing import Latency, as_duration
 from lucilite.interpreter.cli.options import (
-    add_backend_options,
     add_json_option,
-    add_kernels_option,
-    add_shape_option,
-    interpreter_keywords,
+    add_model_options,
+    model_keywords,
 )
 from lucilite.interpreter.cli.terminal import show, show_json, show_table
 from lucilite.models.limits import spell_bytes
@@ -25,9 +23,7 @@ _BAR_WIDTH = 20
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", help="a .tflite file")
-    add_shape_option(parser)
-    add_backend_options(parser)
-    add_kernels_option(parser)
+    add_model_options(parser)
     parser.add_argument(
         "--against",
         action="append",
@@ -44,10 +40,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     report = bench(
         arguments.model,
-        arguments.shapes,
         against=arguments.against,
         seconds=arguments.seconds,
-        **interpreter_keywords(arguments),
+        **model_keywords(arguments),
     )
     if arguments.json:
         show_json(asdict(report))

@@ -31,9 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DB",
         help=f"the least at which outputs agree; default: {DEFAULT_MIN_SNR:g}",
     )
-    parser.add_argument("--signature", metavar="KEY", help="default: the first subgraph's")
-    options.add_backend_options(parser)
-    options.add_kernels_option(parser)
+    options.add_model_options(parser)
     options.add_json_option(parser)
 
 
@@ -45,9 +43,7 @@ def main(arguments: argparse.Namespace) -> int:
         *_samples(original, quantized, arguments),
         min_snr=arguments.min_snr,
         seed=arguments.seed,
-        shapes=arguments.shapes,
-        signature=arguments.signature,
-        **options.interpreter_keywords(arguments),
+        **options.model_keywords(arguments),
     )
     if arguments.json:
         show_json(comparison.as_dict())

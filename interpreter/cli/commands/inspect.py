@@ -16,10 +16,7 @@ _MOST_TENSORS = 3
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL")
-    parser.add_argument("--signature", metavar="KEY", help="default: the first subgraph")
-    options.add_shape_option(parser)
-    options.add_backend_options(parser)
-    options.add_kernels_option(parser)
+    options.add_model_options(parser)
     parser.add_argument(
         "--emit", metavar="DIR", help="write the generated code there: LLVM IR, or WGSL for gpu"
     )
@@ -29,10 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     summary = inspect(
         arguments.model,
-        shapes=arguments.shapes,
-        signature=arguments.signature,
         emit=arguments.emit,
-        **options.interpreter_keywords(arguments),
+        **options.model_keywords(arguments),
     )
     if arguments.json:
         show_json(summary)

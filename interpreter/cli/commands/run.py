@@ -4,6 +4,7 @@ import argparse
 import os
 from importlib.resources import files as package_files
 
+from lucilite.interpreter.api import Interpreter
 from lucilite.interpreter.cli.input_options import (
     add_input_arguments,
     input_options,
@@ -12,9 +13,8 @@ from lucilite.interpreter.cli.input_options import (
     pixel_range,
 )
 from lucilite.interpreter.cli.options import (
-    add_backend_options,
     add_json_option,
-    open_interpreter,
+    add_model_options,
     positive,
 )
 from lucilite.interpreter.datasets.walking import group_words
@@ -28,6 +28,7 @@ from lucilite.interpreter.outputs.result import OutputOptions
 from lucilite.interpreter.outputs.summary import show_result
 from lucilite.interpreter.outputs.targets import check_target
 from lucilite.interpreter.ports import EntryPoint
+from lucilite.interpreter.user_kernels import as_kernels
 from lucilite.models.files import write_atomically
 from lucilite.models.loader import load_model
 from lucilite.models.metadata import Labels, parse_labels
@@ -40,8 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "model", metavar="MODEL", help=f"a .tflite file, or '{DEMO}' for the bundled upscaler"
     )
     add_input_arguments(parser)
-    parser.add_argument("--signature", metavar="KEY", help="default: the first subgraph's")
-    add_backend_options(parser)
+    add_model_options(parser)
     _add_output_options(parser)
     _add_dataset_options(parser)
 
@@ -136,7 +136,14 @@ def _job(arguments: argparse.Namespace) -> Job:
         dequantize=arguments.dequantize,
         normalization=arguments.output_range,
     )
-    job = Job(open_interpreter(model, arguments), entry, input_options(arguments), output_options)
+    interpreter = Interpreter(
+        model,
+        num_threads=arguments.threads,
+        backend=arguments.backend,
+        arithmetic=arguments.arithmetic,
+        kernels=as_kernels(arguments.kernels),
+    )
+    job = Job(interpreter, entry, input_options(arguments), output_options)
     job.check_model()
     return job
 

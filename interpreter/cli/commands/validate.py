@@ -27,9 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--calls", type=options.positive, metavar="N", help="default: 3 with state, else 1"
     )
-    parser.add_argument("--signature", metavar="KEY", help="default: the first subgraph's")
-    options.add_backend_options(parser)
-    options.add_kernels_option(parser)
+    options.add_model_options(parser)
     options.add_json_option(parser)
     parser.add_argument("--html", metavar="FILE", help="write the report as a page, with a chart")
     parser.add_argument(
@@ -54,11 +52,9 @@ def main(arguments: argparse.Namespace) -> int:
         against=arguments.against,
         calls=arguments.calls,
         seed=arguments.seed,
-        shapes=arguments.shapes,
-        signature=arguments.signature,
         html=arguments.html,
         reproducer=arguments.reproducer,
-        **options.interpreter_keywords(arguments),
+        **options.model_keywords(arguments),
     )
     if arguments.json:
         show_json(report.as_dict())
