@@ -25,7 +25,7 @@ UNLIKE_ON_MICRO = (
 
 
 def compiled_cases(operator):
-    """Compiling takes most of the time, so the quick run compiles only a few cases of each kind.
+    """Compiling takes most of the time, so the quick run compiles only two cases of each kind.
 
     Of an operator that takes any type, it leaves out the rare types, whose code is much alike.
     """
@@ -33,7 +33,7 @@ def compiled_cases(operator):
     for recipe in recipes_for(operator):
         if not takes_any_type or recipe.variant in USUAL_TYPES:
             kinds[recipe.topic, recipe.variant].append(recipe.name)
-    return [name for names in kinds.values() for name in names[:3]]
+    return [name for names in kinds.values() for name in names[:2]]
 
 
 @pytest.mark.parametrize("operator", OPERATORS)

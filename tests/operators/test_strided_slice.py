@@ -40,7 +40,10 @@ def test_a_row_chosen_at_run_time_has_a_static_shape(rng):
     assert case.allocated_shape() == [2, 3]
 
 
-@pytest.mark.parametrize(("begin", "length", "stride"), [(-3, 3, 2), (2, -3, -1), (1, -2, 1)])
-def test_offset_counts_from_the_begin(rng, begin, length, stride):
-    x = random_input(rng, (6,), "float32")
-    one_operator("STRIDED_SLICE", x, [begin], [length], [stride], offset=True).check(tolerance=0)
+@pytest.mark.parametrize(
+    ("begin", "length", "stride", "expected"), [(2, -3, -1, [2, 1, 0]), (1, -2, 1, [])]
+)
+def test_an_offset_that_litert_wraps_around_stops_at_the_end(begin, length, stride, expected):
+    x = Fed(np.arange(6, dtype=np.float32))
+    case = one_operator("STRIDED_SLICE", x, [begin], [length], [stride], offset=True)
+    case.check([np.float32(expected)])

@@ -96,8 +96,8 @@ def groups(draw: Draw, name: str, numbers: Numbers) -> Case:
 @cases(PLANAR, (FLOAT, INT8), count=5)
 def three_by_three(draw: Draw, name: str, numbers: Numbers) -> Case:
     """What networks are mostly made of, at sizes where Winograd's method pays."""
-    shape = 1, *draw.wholes(3, [14, 38]), draw.pick(8, 16, 19, 32, 64)
-    outputs = draw.pick(8, 16, 27, 32, 65) if name == "CONV_2D" else 1
+    shape = 1, *(4 * draw.wholes(2, [4, 9]) - draw.wholes(0, 3, 2)), draw.pick(16, 19, 32, 48, 64)
+    outputs = draw.pick(16, 27, 32, 48, 65) if name == "CONV_2D" else 1
     return _convolution(
         draw, name, numbers, shape, (3, 3), outputs, **_window_options(draw, axes="")
     )
