@@ -12,7 +12,7 @@ from lucilite.interpreter.errors import OperatorError, UsageError
 from lucilite.interpreter.model_source import ModelSource, as_model
 from lucilite.interpreter.ports import EntryPoint
 from lucilite.interpreter.settings import Settings
-from lucilite.interpreter.shapes import ShapeChoices
+from lucilite.interpreter.shapes import ShapeChoices, as_choices
 from lucilite.interpreter.user_kernels import KernelSource, as_kernels
 from lucilite.interpreter.validation.excerpts import Trace, with_main
 from lucilite.interpreter.validation.stepper import Stepper
@@ -74,10 +74,13 @@ def compare(
 ) -> Comparison:
     """Each sample is the inputs of one call, in the types of either model."""
     settings = Settings(backend, num_threads, arithmetic, kernels=as_kernels(kernels))
-    entries = [EntryPoint.of(as_model(each), signature) for each in (float_model, quantized_model)]
+    entries = [
+        EntryPoint.of(as_model(float_model), signature),
+        EntryPoint.of(as_model(quantized_model), signature, as_choices(shapes)),
+    ]
     original, quantized = (Stepper(with_main(e.model, e.subgraph), settings) for e in entries)
     inputs = paired_inputs(*entries)
-    float_calls, calls = paired_samples(entries[0], entries[1], samples, shapes, seed)
+    float_calls, calls = paired_samples(entries[0], entries[1], samples, settings, seed)
     traces = list(zip(original.record_all(float_calls), quantized.record_all(calls), strict=True))
     pairs = pair_tensors(original, quantized, traces[0], inputs)
     layers = _Meter(original, quantized, pairs).layers(traces)

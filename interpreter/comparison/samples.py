@@ -9,9 +9,10 @@ from lucilite.interpreter.comparison.signals import real, stored_in
 from lucilite.interpreter.errors import UsageError
 from lucilite.interpreter.ports import EntryPoint, find_port, listed
 from lucilite.interpreter.seeded_inputs import seeded_inputs
-from lucilite.interpreter.shapes import ShapeChoices, as_choices, input_shapes
+from lucilite.interpreter.settings import Settings
 from lucilite.interpreter.validation.samples import as_call
 from lucilite.interpreter.validation.stepper import Call
+from lucilite.interpreter.validation.trial_shapes import trial_shapes
 
 _SEEDED_CALLS = 4
 
@@ -34,7 +35,7 @@ def paired_samples(
     original: EntryPoint,
     quantized: EntryPoint,
     samples: Sequence[Any],
-    shapes: ShapeChoices,
+    settings: Settings,
     seed: int,
 ) -> tuple[list[Call], list[Call]]:
     """Seeded values are drawn for the quantized model, as it knows what range the inputs have."""
@@ -52,7 +53,7 @@ def paired_samples(
             return float_calls, [_converted(x, original, quantized, to_float) for x in float_calls]
     else:
         model, subgraph = quantized.model, quantized.subgraph
-        sizes = input_shapes(model, as_choices(shapes), subgraph)
+        sizes = trial_shapes(quantized, settings)
         calls = [seeded_inputs(model, sizes, seed + n, subgraph) for n in range(_SEEDED_CALLS)]
     return [_converted(call, quantized, original, to_quantized) for call in calls], calls
 

@@ -33,6 +33,7 @@ from lucilite.interpreter.validation.report import Report
 from lucilite.interpreter.validation.reproducer import check_folder, write_reproducer
 from lucilite.interpreter.validation.samples import as_call
 from lucilite.interpreter.validation.stepper import Call, Recording, Stepper
+from lucilite.interpreter.validation.trial_shapes import trial_shapes
 from lucilite.kernels.base import Arithmetic
 from lucilite.models.files import write_atomically
 
@@ -66,22 +67,26 @@ def validate(
     if calls is not None and calls < 1:
         raise UsageError(f"calls is {calls}; it must be at least 1")
     check_targets(html, reproducer, _files_in(model, kernels, None if runtime else against))
-    whole = as_model(model)
-    entry = EntryPoint.of(whole, signature)
+    whole, choices = as_model(model), as_choices(shapes)
+    entry = EntryPoint.of(whole, signature, choices)
     stepper = Stepper(with_main(whole, entry.subgraph), settings)
     given = [as_call(entry, sample) for sample in samples]
-    sizes = input_shapes(whole, as_choices(shapes), entry.subgraph)
+    sizes = input_shapes(whole, choices, entry.subgraph)
 
     if runtime:
+        seeded = sizes if given else trial_shapes(entry, settings)
         numbers = range(calls or max(len(given), _calls_needed(stepper)))
         inputs = [
-            given[n % len(given)] if given else seeded_inputs(stepper.model, sizes, seed + n)
+            given[n % len(given)] if given else seeded_inputs(stepper.model, seeded, seed + n)
             for n in numbers
         ]
         timeout = (settings.limits.timeout or DEFAULT_TIMEOUT) * len(inputs)
         with nullcontext(oracle) if oracle else Oracle(timeout) as child:
             content = content_of(model) if stepper.model is whole else None
             layers, notes = _against_runtime(stepper, inputs, child, runtime, content)
+        if seeded != sizes:
+            listed = ", ".join(str(list(shape)) for shape in seeded)
+            notes.append(f"The seeded inputs are {listed}; --shape sets free axes.")
         name = RUNTIMES[runtime]
     else:
         if max(len(given), calls or 1) > 1:

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from lucilite import ModelBuilder
+from lucilite import ModelBuilder, compare, validate
 from lucilite.interpreter.seeded_inputs import seeded_inputs
+from tests.support.oracle import litert
 
 TABLE = np.zeros((7, 5), np.float32)
 USES = {
@@ -37,3 +38,31 @@ def test_floats_follow_their_use():
     assert 0 <= pixels.min() < 5 < 250 < pixels.max() <= 255
     assert values_for(lambda b, x: b.op("SQRT", x), "f4").min() >= 0
     assert values_for(lambda b, x: b.op("RELU", x), "f4").min() < 0
+
+
+def free_picture(block_size):
+    builder = ModelBuilder()
+    x = builder.input([-1, -1, -1, 2], name="x")
+    x = builder.op(
+        "MIRROR_PAD", x, [[0, 0], [0, block_size], [0, block_size], [0, 0]], mode="REFLECT"
+    )
+    return builder.build(builder.op("SPACE_TO_DEPTH", x, block_size=block_size))
+
+
+@pytest.mark.parametrize(
+    ("block_size", "shapes", "size"), [(2, {}, 16), (3, {}, 48), (2, {"x": (1, 4, 4, 2)}, 4)]
+)
+def test_free_axes_get_a_size_that_the_model_takes(block_size, shapes, size):
+    model = free_picture(block_size)
+    report = validate(model, shapes=shapes, backend="reference", oracle=litert)
+    assert report.agrees
+    assert report.operators[0].own.size == 2 * (size + block_size) ** 2
+    assert any(f"[1, {size}, {size}, 2]" in note for note in report.notes) == (not shapes)
+    assert compare(model, model, shapes=shapes, backend="reference").agrees
+
+
+def test_the_files_shape_stands_where_no_other_fits():
+    builder = ModelBuilder()
+    model = builder.build(builder.op("RESHAPE", builder.input([1, -1, 6]), [2, 3]))
+    report = validate(model, backend="reference", oracle=litert)
+    assert (report.agrees, report.notes) == (True, [])
