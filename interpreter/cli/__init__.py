@@ -6,6 +6,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from typing import NoReturn
 
 from lucilite import __version__
 from lucilite.interpreter.cli.limits import add_limit_options, limited
@@ -39,15 +40,24 @@ def main(argv: Sequence[str] | None = None) -> int:
         return INTERRUPTED
     except BrokenPipeError:  # The reader left; keep the flush at exit from complaining too.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (LuciliteError, OSError) as error:
+    except LuciliteError as error:
         note(f"error: {error}")
+    except OSError as error:
+        note(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
     except MemoryError:
         note("error: there is not enough memory")
     return COULD_NOT_RUN
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """Without argparse's list of every option, which would bury the cause."""
+        note(f"error: {message}; see {self.prog} --help")
+        self.exit(COULD_NOT_RUN)
+
+
 def _parse(words: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser("lucilite", description="Run and check .tflite models.")
+    parser = _Parser("lucilite", description="Run and check .tflite models.")
     parser.add_argument("--version", action="version", version=f"lucilite {__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
@@ -58,4 +68,6 @@ def _parse(words: list[str]) -> argparse.Namespace:
             add_limit_options(command)
             command.set_defaults(main=module.main)
             return command.parse_intermixed_args(words[1:])  # Options may come between the files.
+    if not words:
+        parser.print_help(sys.stderr)
     return parser.parse_args(words)

@@ -24,6 +24,8 @@ def read_picture(content: bytes, port: Port, options: InputOptions, report: Repo
     layout = layout_of(port.shape) or _flat_layout(image, port)
     if "CH" in layout.axes and layout.channels > 1:
         report(f"put the channels first, as {list(port.shape)} looks like NCHW")
+    if layout.channels > 1 and image.mode in ("L", "F"):
+        report("repeated its grey in each colour")
     converted = _with_channels(image, layout.channels, report)
     size = _size_for(image, layout)
     if size != image.size:

@@ -14,6 +14,7 @@ from lucilite.interpreter.inputs.numerals import is_number, parse_numbers
 from lucilite.models.element_type import Array
 
 # The comma comes late because it may be a decimal mark, and the space because it may be padding.
+_REMARK = re.compile(r"#(\s|$)|sep=.?$")  # A comment, or Excel's note of the separator.
 _SEPARATORS = "\t;|, "
 _MISSING = re.compile(r"n/?a|null|none|[-?]|#.*", re.IGNORECASE)
 
@@ -78,7 +79,7 @@ def _split(lines: list[str], separator: str) -> list[_Row]:
         except csv.Error:  # One long cell, so this is not the separator.
             split = [[line] for line in lines]
     rows = (_Row(n, [cell.strip() for cell in cells]) for n, cells in enumerate(split, 1))
-    return [row for row in rows if any(row.cells) and not re.match(r"#(\s|$)", row.cells[0])]
+    return [row for row in rows if any(row.cells) and not _REMARK.match(row.cells[0])]
 
 
 def _fitness(rows: list[_Row]) -> tuple[int, int]:

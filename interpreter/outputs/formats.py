@@ -10,7 +10,6 @@ from lucilite.interpreter.errors import UsageError
 from lucilite.interpreter.inputs.base import Report
 from lucilite.interpreter.outputs.documents import csv_of_result, json_line
 from lucilite.interpreter.outputs.result import OutputOptions, Result
-from lucilite.interpreter.ports import listed
 from lucilite.models.element_type import Array
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp")
@@ -31,7 +30,7 @@ def encode(result: Result, suffix: str, options: OutputOptions, report: Report) 
     if len(result.outputs) != 1:
         raise UsageError(
             f"a {suffix} file holds one array, and the outputs are "
-            f"{listed(output.port for output in result.outputs)}; "
+            f"{[output.port.name for output in result.outputs]}; "
             "write .npz, or pick one with --select"
         )
     array = result.outputs[0].array
