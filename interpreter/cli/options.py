@@ -1,11 +1,23 @@
 """The options that several commands share."""
 
 import argparse
+import os
 import typing
 
 from lucilite.interpreter.settings import BACKENDS
 from lucilite.interpreter.shapes import ShapeChoice
 from lucilite.kernels.base import Arithmetic
+from lucilite.models import examples
+
+_DEMO = "demo"
+_EXAMPLES = os.path.dirname(examples.__file__)
+DEMO_MODEL = os.path.join(_EXAMPLES, "upscale3x_int8.tflite")
+DEMO_PICTURE = os.path.join(_EXAMPLES, "sample.png")
+
+
+def add_model_argument(parser: argparse.ArgumentParser) -> None:
+    explanation = f"a .tflite file, or '{_DEMO}' for the bundled upscaler"
+    parser.add_argument("model", type=_model_path, metavar="MODEL", help=explanation)
 
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:
@@ -49,6 +61,10 @@ def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1")
     return int(text)
+
+
+def _model_path(text: str) -> str:
+    return DEMO_MODEL if text == _DEMO and not os.path.isfile(text) else text
 
 
 def _shape_choice(text: str) -> ShapeChoice:

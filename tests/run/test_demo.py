@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from lucilite.interpreter import cli
 from lucilite.interpreter.validation.matching import MODEL_TOLERANCE
 from tests.support.matching import assert_matches
 from tests.support.oracle import litert
@@ -35,3 +36,9 @@ def test_the_bundled_demo_restores_a_shrunken_picture_better_than_bicubic(run):
 def test_the_demo_needs_no_file(run):
     assert run("demo", "-o", "y.png").status == 0
     assert Image.open("y.png").size == (384, 288)
+
+
+@pytest.mark.parametrize("words", [["inspect"], ["bench", "--seconds", "0.01"]])
+def test_the_other_commands_know_the_demo_too(words, capsys):
+    assert cli.main([*words, "demo", "--backend", "reference"]) == 0
+    assert "DEPTH_TO_SPACE" in capsys.readouterr().out

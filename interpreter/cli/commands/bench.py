@@ -12,6 +12,7 @@ from lucilite.interpreter.bench.runtimes import OURS, PEERS
 from lucilite.interpreter.bench.timing import Latency, as_duration
 from lucilite.interpreter.cli.options import (
     add_json_option,
+    add_model_argument,
     add_model_options,
     model_keywords,
 )
@@ -22,7 +23,7 @@ _BAR_WIDTH = 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", help="a .tflite file")
+    add_model_argument(parser)
     add_model_options(parser)
     parser.add_argument(
         "--against",

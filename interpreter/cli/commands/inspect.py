@@ -15,7 +15,7 @@ _MOST_TENSORS = 3
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL")
+    options.add_model_argument(parser)
     options.add_model_options(parser)
     parser.add_argument(
         "--emit", metavar="DIR", help="write the generated code there: LLVM IR, or WGSL for gpu"

@@ -2,7 +2,6 @@
 
 import argparse
 import os
-from importlib.resources import files as package_files
 
 from lucilite.interpreter.api import Interpreter
 from lucilite.interpreter.cli.input_options import (
@@ -13,7 +12,10 @@ from lucilite.interpreter.cli.input_options import (
     pixel_range,
 )
 from lucilite.interpreter.cli.options import (
+    DEMO_MODEL,
+    DEMO_PICTURE,
     add_json_option,
+    add_model_argument,
     add_model_options,
     positive,
 )
@@ -33,13 +35,9 @@ from lucilite.models.files import write_atomically
 from lucilite.models.loader import load_model
 from lucilite.models.metadata import Labels, parse_labels
 
-DEMO = "demo"
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "model", metavar="MODEL", help=f"a .tflite file, or '{DEMO}' for the bundled upscaler"
-    )
+    add_model_argument(parser)
     add_input_arguments(parser)
     add_model_options(parser)
     _add_output_options(parser)
@@ -99,8 +97,8 @@ def _add_dataset_options(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    if arguments.model == DEMO and not os.path.isfile(DEMO):
-        _use_demo(arguments)
+    if arguments.model == DEMO_MODEL and not (arguments.inputs or arguments.fill):
+        arguments.inputs = [DEMO_PICTURE]
     job = _job(arguments)
     words = input_words(job.entry, arguments)
     given = group_words(words, len(job.entry.inputs))
@@ -113,13 +111,6 @@ def main(arguments: argparse.Namespace) -> int:
 
         return run_dataset(job, given, arguments)
     return _run_once(job, words, arguments)
-
-
-def _use_demo(arguments: argparse.Namespace) -> None:
-    examples = package_files("lucilite.models.examples")
-    arguments.model = str(examples / "upscale3x_int8.tflite")
-    if not (arguments.inputs or arguments.fill):
-        arguments.inputs = [str(examples / "sample.png")]
 
 
 def _job(arguments: argparse.Namespace) -> Job:

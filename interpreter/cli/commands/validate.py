@@ -16,7 +16,7 @@ _MOST_CALLS_BY_DEFAULT = 8
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL")
+    options.add_model_argument(parser)
     add_input_arguments(parser)
     parser.add_argument(
         "--against",
