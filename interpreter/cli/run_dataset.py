@@ -2,7 +2,6 @@
 
 import argparse
 import importlib.util
-import os
 import sqlite3
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
@@ -21,6 +20,7 @@ from lucilite.interpreter.datasets.walking import Argument
 from lucilite.interpreter.errors import UsageError
 from lucilite.interpreter.inputs.base import InputFile, suffix_of
 from lucilite.interpreter.job import Job
+from lucilite.interpreter.outputs.targets import is_folder
 from lucilite.models.errors import LuciliteError
 
 SOME_ITEMS_FAILED = 1
@@ -75,7 +75,7 @@ def _destination(
     job: Job, shared: Sequence[str], arguments: argparse.Namespace
 ) -> destinations.Destination:
     target = arguments.output
-    if target and (os.path.isdir(target) or target.endswith(os.sep) or not suffix_of(target)):
+    if target and (is_folder(target) or not suffix_of(target)):
         is_single = len(job.output_options.selected or job.entry.outputs) == 1
         suffix = f".{arguments.format or ('npy' if is_single else 'npz')}"
         return destinations.Folder(target, suffix, job.output_options, shared)

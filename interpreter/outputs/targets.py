@@ -18,6 +18,10 @@ def check_target(target: str, sources: Iterable[str], suffixes: Sequence[str] = 
         raise UsageError(f"cannot write {target}: it is there already, and is not a file")
 
 
+def is_folder(target: str | None) -> bool:
+    return target is not None and (os.path.isdir(target) or target.endswith(os.sep))
+
+
 def refuse_overwrite(target: str | Path, sources: Iterable[str]) -> None:
     if os.path.exists(target):
         for source in sources:

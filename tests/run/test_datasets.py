@@ -195,3 +195,8 @@ def test_jobs_give_the_same_results(run, pictures):
     save_text("data/bad.png", "not a picture")
     plain = run(colour_classifier(), pictures, "--json")
     assert run("model.tflite", pictures, "--json", "--jobs", 2) == plain
+
+
+def test_a_glob_that_matched_one_file_still_fills_a_folder(run, pictures):
+    assert run(colour_classifier(), "data/a.png", "-o", "out/").status == 0
+    assert np.load("out/a.npy").argmax() == 0

@@ -28,7 +28,7 @@ from lucilite.interpreter.outputs import formats
 from lucilite.interpreter.outputs.documents import json_line
 from lucilite.interpreter.outputs.result import OutputOptions
 from lucilite.interpreter.outputs.summary import show_result
-from lucilite.interpreter.outputs.targets import check_target
+from lucilite.interpreter.outputs.targets import check_target, is_folder
 from lucilite.interpreter.ports import EntryPoint
 from lucilite.interpreter.user_kernels import as_kernels
 from lucilite.models.files import write_atomically
@@ -103,7 +103,9 @@ def main(arguments: argparse.Namespace) -> int:
     words = input_words(job.entry, arguments)
     given = group_words(words, len(job.entry.inputs))
     # A shell's glob may match one file, and the command should still do the same.
-    is_meant_as_dataset = words and (arguments.format or arguments.resume or arguments.scheduler)
+    is_meant_as_dataset = words and (
+        arguments.format or arguments.resume or arguments.scheduler or is_folder(arguments.output)
+    )
     if is_meant_as_dataset or any(argument.varies for argument in given):
         if arguments.dump:
             raise UsageError("a dump holds one call, so --dump takes no dataset")
