@@ -7,7 +7,7 @@ from typing import Any
 
 from lucilite.interpreter.comparison.pairing import pair_tensors
 from lucilite.interpreter.comparison.samples import paired_inputs, paired_samples
-from lucilite.interpreter.comparison.signals import Noise, count_saturated, real, stored_in
+from lucilite.interpreter.comparison.signals import Noise, affine, count_saturated, real, stored_in
 from lucilite.interpreter.errors import OperatorError, UsageError
 from lucilite.interpreter.model_source import ModelSource, as_model
 from lucilite.interpreter.ports import EntryPoint
@@ -78,6 +78,8 @@ def compare(
         EntryPoint.of(as_model(float_model), signature),
         EntryPoint.of(as_model(quantized_model), signature, as_choices(shapes)),
     ]
+    if _is_quantized(entries[0]) and not _is_quantized(entries[1]):
+        raise UsageError("only the first model is quantized; give the float model first")
     original, quantized = (Stepper(with_main(e.model, e.subgraph), settings) for e in entries)
     inputs = paired_inputs(*entries)
     float_calls, calls = paired_samples(entries[0], entries[1], samples, settings, seed)
@@ -94,6 +96,10 @@ def compare(
     running = {i for tensor, i in quantized.writer.items() if tensor not in quantized.folded}
     unmatched = sorted(running - {layer.operator for layer in layers.values()})
     return Comparison(ranked, outputs, unmatched, len(calls), min_snr)
+
+
+def _is_quantized(entry: EntryPoint) -> bool:
+    return any(map(affine, entry.graph.tensors))
 
 
 class _Meter:

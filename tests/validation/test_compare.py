@@ -69,3 +69,14 @@ def test_every_layer_of_a_converted_pair_is_matched(corpus, name):
     found = compare(*files, backend="reference")
     assert found.unmatched == []
     assert len({layer.float_tensor for layer in found.layers}) == len(found.layers)
+
+
+def test_models_in_the_wrong_order_are_refused():
+    with pytest.raises(UsageError, match="float model first"):
+        compare(perceptron([0.02] * 4), perceptron())
+
+
+def test_no_layer_is_blamed_where_the_models_are_equal(lucilite, model_file):
+    status, text = lucilite("compare", model_file, model_file, "--backend", "reference")
+    assert status == 0
+    assert "noisiest" not in text

@@ -109,7 +109,8 @@ def _show(comparison: Comparison) -> None:
         show(f"No counterpart in the float model: operators {comparison.unmatched}.")
     for output in comparison.outputs:
         show(printable(f"Output {output.tensor_name!r}: {output.snr:.1f} dB."))
-    for worst in comparison.layers[:1]:
+    if any(layer.snr < math.inf for layer in comparison.layers):
+        worst = comparison.layers[0]
         show(printable(f"The noisiest layer is operator {worst.operator} {worst.name}."))
     least = f"{comparison.min_snr:g} dB"
     show(
