@@ -20,6 +20,7 @@ from lucilite.interpreter.details import (
     tensor_details,
 )
 from lucilite.interpreter.errors import DelegateError, StateError, UsageError
+from lucilite.interpreter.model_source import ModelSource, as_model
 from lucilite.interpreter.native_options import NO_DELEGATES, OpResolverType, is_resolver_type
 from lucilite.interpreter.observer import Observer
 from lucilite.interpreter.plan import Placement
@@ -33,7 +34,6 @@ from lucilite.kernels.registry import Kernels
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Model, Shape, Subgraph, Tensor
 from lucilite.models.limits import Limits, or_default
-from lucilite.models.loader import load_model
 from lucilite.models.writer import serialize_model
 
 
@@ -42,7 +42,7 @@ class Interpreter:
 
     def __init__(
         self,
-        model_path: str | os.PathLike[str] | Model | None = None,
+        model_path: ModelSource | None = None,
         model_content: bytes | Model | None = None,
         experimental_delegates: Sequence[object] | None = None,
         num_threads: int | None = None,
@@ -117,6 +117,8 @@ class Interpreter:
         self, input_index: int, tensor_size: Sequence[int] | Array, strict: bool = False
     ) -> None:
         """Give an input, named by its tensor index, a new shape. `strict` allows only free axes."""
+        if np.ndim(tensor_size) != 1:
+            raise UsageError(f"a shape is a list of sizes, not {tensor_size!r}")
         index, shape = operator.index(input_index), tuple(map(int, tensor_size))
         tensor = _resizable_tensor(self._main.graph, index, shape, strict)
         if tensor.is_variable and index not in self._main.input_shapes and shape != tensor.shape:
@@ -284,13 +286,13 @@ def _resizable_tensor(graph: Subgraph, index: int, shape: Shape, strict: bool) -
     raise StateError(f"cannot resize {tensor.name!r} to {list(shape)}: {reason}")
 
 
-def _load(
-    path: str | os.PathLike[str] | Model | None, content: bytes | Model | None, limits: Limits
-) -> Model:
+def _load(path: ModelSource | None, content: bytes | Model | None, limits: Limits) -> Model:
+    if isinstance(path, bytes) and b"\0" not in path:  # Every model's content has a zero byte.
+        path = os.fsdecode(path)
     if path and not content:
-        return path if isinstance(path, Model) else load_model(path, limits)
+        return as_model(path, limits)
     if content is not None and not path:
         if not isinstance(content, bytes | bytearray | memoryview | Model):
             raise TypeError(f"model_content takes bytes, not {type(content).__name__}")
-        return content if isinstance(content, Model) else load_model(content, limits)
+        return as_model(content, limits)
     raise UsageError("give either model_path or model_content")

@@ -33,6 +33,9 @@ class Settings:
                 raise UsageError(f"{name} is {given!r}; it takes one of {', '.join(accepted)}")
         if not isinstance(self.threads, int | np.integer) or self.threads < 1:
             raise UsageError(f"the number of threads is {self.threads!r}; it must be an int from 1")
+        for observer in self.observers:
+            if isinstance(observer, type) or not hasattr(observer, "before"):
+                raise TypeError(f"{observer!r} is not an instance of lucilite.Observer")
 
     @property
     def shows_operators(self) -> bool:

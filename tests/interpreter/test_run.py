@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from lucilite import Interpreter, ModelError, OperatorError, UsageError, run_op
+from lucilite import Interpreter, ModelError, OperatorError, UsageError, run_op, save_model
 from tests.interpreter import samples
 from tests.interpreter.user_scripts import X, called
 
@@ -138,3 +138,16 @@ def test_without_llvmlite_models_run_on_the_reference_backend():
     child = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert child.stdout == "reference [-2.]\n"
     assert "pip install llvmlite" in child.stderr
+
+
+def test_a_path_may_be_bytes_as_in_litert(tmp_path):
+    save_model(samples.plain(), tmp_path / "m.tflite")
+    for source in (bytes(tmp_path / "m.tflite"), (tmp_path / "m.tflite").read_bytes()):
+        assert Interpreter(source, backend="reference").run(X)[0].tolist() == [[2, 0, 5]]
+
+
+def test_a_size_for_a_shape_and_a_function_for_an_observer_are_refused():
+    with pytest.raises(UsageError, match="a list of sizes, not 4"):
+        Interpreter(samples.plain()).resize_tensor_input(0, 4)
+    with pytest.raises(TypeError, match="not an instance"):
+        Interpreter(samples.plain(), observers=[print])
