@@ -29,6 +29,11 @@ class Port:
         return f"{self.name!r} ({self.tensor.type} {list(self.shape)})"
 
     @property
+    def needs_shape(self) -> bool:
+        """Whether an axis other than the batch is free, so that the file's size is a stand-in."""
+        return FREE in self.shape[1:]
+
+    @property
     def is_quantized(self) -> bool:
         quantization = self.tensor.quantization
         if quantization is None or self.tensor.type.dtype.kind not in "iu":

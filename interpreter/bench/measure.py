@@ -55,6 +55,7 @@ class Report:
     device: str
     threads: int
     input_shapes: list[Shape]
+    unsized_inputs: list[str]  # Those whose free axes were left at the file's sizes.
     latency: Latency
     start_up: StartUp
     arena: Arena
@@ -91,7 +92,11 @@ def bench(
     loaded = as_model(model, settings["limits"])
     interpreter = Interpreter(loaded, num_threads=num_threads, **settings)
     load = time.perf_counter() - started
-    chosen = input_shapes(interpreter.model, as_choices(shapes))
+    choices = as_choices(shapes)
+    chosen = input_shapes(loaded, choices)
+    unsized = [
+        port.name for port in EntryPoint.of(loaded, None, choices).inputs if port.needs_shape
+    ]
     for index, shape in zip(interpreter.model.subgraphs[0].inputs, chosen, strict=True):
         interpreter.resize_tensor_input(index, shape)
     plan = time_call(interpreter.allocate_tensors)
@@ -111,8 +116,8 @@ def bench(
     operators = _profile(
         interpreter.model, inputs, seconds / 2, num_threads=num_threads, **settings
     )
-    figures = latency, start_up, arena_of(interpreter), operators, comparison
-    return Report(VERSION, interpreter.backend, interpreter.device, num_threads, chosen, *figures)
+    figures = chosen, unsized, latency, start_up, arena_of(interpreter), operators, comparison
+    return Report(VERSION, interpreter.backend, interpreter.device, num_threads, *figures)
 
 
 def arena_of(interpreter: Interpreter) -> Arena:

@@ -142,7 +142,7 @@ def _filled(
 ) -> dict[Port, Pieces]:
     shapes = {port: _shape_without_data(port) for port in entry.inputs}
     for port in missing:
-        if FREE in port.shape[1:]:
+        if port.needs_shape:
             report(f"{port.name}: took the shape {list(shapes[port])}; --shape sets free axes")
     if options.fill == "zeros":
         return {port: Pieces([_zeros(port, shapes[port], report)]) for port in missing}

@@ -78,7 +78,10 @@ class Dump:
                 raise UsageError(f"{self.name}: {other!r} and {key!r} are both tensor {found}")
         if not self._entries:
             held = f"; it holds {self.ignored[:5]}" if self.ignored else ""
-            raise UsageError(f"nothing in {self.name} has a tensor's index or name{held}")
+            raise UsageError(
+                f"nothing in {self.name} has a tensor's index or name, as 12.npy or "
+                f"tensor_12.bin would{held}"
+            )
 
     def __contains__(self, index: int) -> bool:
         return index in self._entries

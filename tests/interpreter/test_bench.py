@@ -108,3 +108,9 @@ def test_a_signature_is_timed_in_place_of_the_first_subgraph():
     report = bench(model, signature=other.key, seconds=BRIEFLY, backend="reference")
     names = [[operator.name for operator in graph.operators] for graph in model.subgraphs]
     assert [operator.name for operator in report.operators] == names[other.subgraph] != names[0]
+
+
+@pytest.mark.parametrize("shape", [[], ["--shape", "1,2,2,3"]])
+def test_it_says_when_it_times_a_placeholder_shape(shape, capsys):
+    assert cli.main(["bench", "demo", "--seconds", "0.01", "--backend", "reference", *shape]) == 0
+    assert ("--shape sets free axes" in capsys.readouterr().err) == (not shape)

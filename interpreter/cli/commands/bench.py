@@ -16,7 +16,7 @@ from lucilite.interpreter.cli.options import (
     add_model_options,
     model_keywords,
 )
-from lucilite.interpreter.cli.terminal import show, show_json, show_table
+from lucilite.interpreter.cli.terminal import note, show, show_json, show_table
 from lucilite.models.limits import spell_bytes
 
 _BAR_WIDTH = 20
@@ -45,6 +45,8 @@ def main(arguments: argparse.Namespace) -> int:
         seconds=arguments.seconds,
         **model_keywords(arguments),
     )
+    if report.unsized_inputs:
+        note(f"{report.unsized_inputs} kept the file's sizes; --shape sets free axes")
     if arguments.json:
         show_json(asdict(report))
         return 0
