@@ -48,7 +48,10 @@ class ReadVariable(Kernel):
     types = _HANDLES
     is_pure = False
     outputs_are_free = True
-    differences = ("A value of another size than the output's stated shape is refused.",)
+    differences = (
+        "As in LiteRT, a value that has outgrown the output's stated shape is cut to it. One that "
+        "is too small is refused; LiteRT reads past its end.",
+    )
 
     def configure(self, handle: Operand) -> Shape | None:
         _require_handle(handle)
@@ -59,11 +62,11 @@ class ReadVariable(Kernel):
         if value is None:
             raise KernelError(f"{handle.item()} is read before anything is assigned to it")
         shape = self.output.shape or value.shape
-        if value.dtype != self.output.type.dtype or value.size != math.prod(shape):
+        if value.dtype != self.output.type.dtype or value.size < math.prod(shape):
             raise KernelError(
                 f"the variable is {value.dtype}{list(value.shape)}, not {self.output}"
             )
-        return value.reshape(shape)
+        return value.reshape(-1)[: math.prod(shape)].reshape(shape)
 
     def lower(self, handle: Operand) -> list[Primitive]:
         resources = self.context.resources
