@@ -10,6 +10,9 @@ from lucilite.kernels.formula import traceable
 from lucilite.kernels.record import unique_record
 from lucilite.models.element_type import Array, ElementType
 
+_MOST_SHIFT = 30
+_MOST_SHORT_SHIFT = 14
+
 
 def round_away(x: Any) -> Any:
     """To the nearest whole number, ties away from zero, in the float type of `x`."""
@@ -63,9 +66,13 @@ class Multiplier:
 
     @classmethod
     def of(cls, real: ArrayLike) -> Self:
-        factor = np.asarray(real, np.float64)
-        if not (np.abs(factor) < 2**30).all():
-            raise KernelError(f"its scales call for a factor of {factor.max()}; the most is 2**30")
+        """From 2**30 on, LiteRT's shifts are undefined, and here all but 0 saturates.
+
+        The converter asks for such factors where an int16 tensor was 0 all through calibration.
+        """
+        factor = np.asarray(real, np.float64).clip(-(2.0**_MOST_SHIFT), 2.0**_MOST_SHIFT)
+        if np.isnan(factor).any():
+            raise KernelError("its scales call for a factor that is not a number")
         fraction, exponent = np.frexp(factor)
         mantissa = round_away(np.asarray(fraction * 2**31)).astype(np.int64)
         carried = mantissa == 2**31
@@ -78,16 +85,23 @@ class Multiplier:
 
     def __call__(self, x: Any) -> Any:
         """Scale int32 values by the reference's usual rule, double rounding."""
-        if (self.exponent > 0).any():
-            x = x << np.maximum(self.exponent, 0)
-        return double_rounding(x, self.mantissa, np.maximum(-self.exponent, 0))
+        return double_rounding(self._raised(x), self.mantissa, np.maximum(-self.exponent, 0))
+
+    @property
+    def saturates(self) -> Array:
+        return np.asarray(self.exponent > _MOST_SHIFT)
+
+    def _raised(self, x: Any) -> Any:
+        if self.saturates.any():
+            x = np.where(self.saturates, np.sign(x), x)
+        return x << self.exponent.clip(0, _MOST_SHIFT) if (self.exponent > 0).any() else x
 
 
 class UpwardMultiplier(Multiplier):
     """Rule DU, of LiteRT's vector code: double rounding, with both ties upward."""
 
     def __call__(self, x: Any) -> Any:
-        high = doubling_high_multiply(x << np.maximum(self.exponent, 0), self.mantissa)
+        high = doubling_high_multiply(self._raised(x), self.mantissa)
         shift = np.maximum(-self.exponent, 0).astype(np.int64)
         return ((high + (1 << shift >> 1)) >> shift).astype(np.int32)
 
@@ -97,13 +111,15 @@ class ShortMultiplier(Multiplier):
 
     def __call__(self, x: Any) -> Any:
         mantissa = np.minimum((self.mantissa.astype(np.int64) + (1 << 15)) >> 16, 2**15 - 1)
-        shift = 15 - self.exponent.astype(np.int64)
+        shift = 15 - np.minimum(self.exponent, _MOST_SHORT_SHIFT).astype(np.int64)
+        if self.saturates.any():
+            x = np.where(self.saturates, np.sign(x) << 15, x)
         return ((x.astype(np.int64) * mantissa + (1 << (shift - 1))) >> shift).astype(np.int32)
 
     @classmethod
     def of(cls, real: ArrayLike) -> Self:
         multiplier = super().of(real)
-        if (multiplier.exponent > 14).any():
+        if ((multiplier.exponent > _MOST_SHORT_SHIFT) & ~multiplier.saturates).any():
             raise KernelError(f"its scales call for a factor of {np.max(real)}; the most is 2**14")
         return multiplier
 

@@ -85,7 +85,8 @@ class Sum(Arithmetic):
         _PLAIN_INTEGERS,
         "int16 scales that are powers of two need not stand in any relation.",
         "SUB also takes float16.",
-        "An 8-bit SUB to a scale 2**19 times finer than its inputs' is right; LiteRT's is not.",
+        "A scale 2**19 times finer than the inputs' (int16: 2**14) works. There LiteRT's ADD "
+        "aborts, and its SUB shifts by a negative count.",
     )
 
     def combine(self, a: Array, b: Array) -> Any:

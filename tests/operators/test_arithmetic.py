@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from lucilite import OperatorError, run_op
-from tests.support.cases import Fed, one_operator
+from tests.support.cases import Fed, Output, one_operator
 
 
 def test_division_by_a_quantized_zero_is_refused(backend):
@@ -38,3 +38,12 @@ def test_int16_factors_with_a_zero_point_are_refused():
 def test_add_n_does_not_broadcast():
     with pytest.raises(OperatorError, match=r"must have shape \[2\]"):
         run_op("ADD_N", np.ones(2, np.float32), np.ones(1, np.float32))
+
+
+@pytest.mark.parametrize(
+    ("name", "signs"), [("SUB", [0, 0, 1, -1]), ("ADD", [1, 0, -1, 1]), ("MUL", [1, 0, 1, 1])]
+)
+def test_the_scale_of_a_tensor_that_was_always_zero_saturates(name, signs):
+    a, b = (Fed(np.int16(x), (3e-5, 0)) for x in ([7, 0, -1, 900], [7, 0, -2, 901]))
+    case = one_operator(name, a, b, outputs=Output("int16", (3.6e-43, 0)))
+    case.check([np.int16([0, 32767, -32768])[signs]])

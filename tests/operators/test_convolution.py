@@ -39,3 +39,10 @@ def test_the_zero_point_of_signed_weights_is_ignored(rng, name):
     bias = Constant(np.zeros(4, np.int32), (0.001, 0))
     inputs = ([1, 5, 5, 1], weights, x) if name == "TRANSPOSE_CONV" else (x, weights, bias)
     one_operator(name, *inputs, outputs=Output("int8", (0.5, 0))).check()
+
+
+def test_an_int16_layer_that_was_always_zero_saturates():
+    x = Fed(np.int16([-1, 0, 1, 30000]).reshape(1, 1, 4, 1), (3e-5, 0))
+    weights = Constant(np.ones((1, 1, 1, 1), np.int8), (0.01, 0))
+    case = one_operator("CONV_2D", x, weights, outputs=Output("int16", (3.6e-43, 0)))
+    case.check([np.int16([-32768, 0, 32767, 32767]).reshape(1, 1, 4, 1)])
