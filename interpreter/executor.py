@@ -1,8 +1,8 @@
 """Run one subgraph: a chain of plans, with the operators of data-dependent shape between them."""
 
-from collections import OrderedDict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from lucilite.interpreter.locks import ForkSafeLock
 from lucilite.interpreter.memory import allocate_arena
 from lucilite.interpreter.node import Node
 from lucilite.interpreter.plan import REFERENCE, Plan
+from lucilite.interpreter.plan_cache import LoopPlanCache, PlanCache, Prepared
 from lucilite.interpreter.planner import Planner
 from lucilite.interpreter.schedule import Schedule
 from lucilite.interpreter.settings import Settings
@@ -24,14 +25,7 @@ from lucilite.models.graph import Shape
 
 Shapes = tuple[Shape, ...]
 
-_PLANS_PER_STRETCH = 32
-_IDLE_BYTES = 2**28
-
-
-@dataclass
-class _Prepared:
-    plan: Plan
-    idle_frames: list[Frame] = field(default_factory=list)
+_REMEMBERED_SHAPES = 32
 
 
 @dataclass
@@ -56,8 +50,8 @@ class Executor:
         self._budget = budget
         self._observers = settings.observers
         self._lock = lock
-        # For each position that a plan can start at, the plans most recently used there.
-        self._prepared: dict[int, OrderedDict[tuple[Plan | None, Shapes], _Prepared]] = {}
+        cache = PlanCache if schedule.is_entry else LoopPlanCache
+        self._plans: dict[int, PlanCache] = defaultdict(cache)  # By where they start.
         self._output_shapes: dict[Shapes, list[Shape] | None] = {}
         self.variables = {
             x: _allocate_variable(x) for x in map(schedule.stored, schedule.variables)
@@ -75,7 +69,7 @@ class Executor:
     def output_shapes(self, input_shapes: Shapes) -> list[Shape] | None:
         with self._lock.current:
             if input_shapes not in self._output_shapes:
-                if len(self._output_shapes) >= _PLANS_PER_STRETCH:
+                if len(self._output_shapes) >= _REMEMBERED_SHAPES:
                     self._output_shapes.clear()
                 known = self._known_operands(None, input_shapes)
                 self._output_shapes[input_shapes] = self.planner.output_shapes(known)
@@ -155,7 +149,7 @@ class Executor:
         settled.configure()
         return settled
 
-    def _borrow(self, prepared: _Prepared) -> Frame:
+    def _borrow(self, prepared: Prepared) -> Frame:
         try:
             return prepared.idle_frames.pop()
         except IndexError:
@@ -165,17 +159,15 @@ class Executor:
         state = self.variables | self.schedule.context.resources.arrays
         return Frame(plan, state, self._observers)
 
-    def _prepare(self, previous: Plan | None, shapes: Shapes) -> _Prepared:
+    def _prepare(self, previous: Plan | None, shapes: Shapes) -> Prepared:
         """The plan that follows `previous`, given the shapes of the tensors that came since."""
-        start, key = 0 if previous is None else previous.end + 1, (previous, shapes)
+        start = 0 if previous is None else previous.end + 1
+
+        def make_plan() -> Plan:
+            return self.planner.plan(start, self._known_operands(previous, shapes))
+
         with self._lock.current:
-            recent = self._prepared.setdefault(start, OrderedDict())
-            if key not in recent:
-                plan = self.planner.plan(start, self._known_operands(previous, shapes))
-                _make_room(recent)
-                recent[key] = _Prepared(plan)
-            recent.move_to_end(key)
-            return recent[key]
+            return self._plans[start].get((previous, shapes), make_plan)
 
     def _known_operands(self, previous: Plan | None, shapes: Shapes) -> dict[int, Operand]:
         known, arrived = {}, self.schedule.subgraph.inputs
@@ -190,14 +182,3 @@ def _allocate_variable(operand: Operand) -> Array:
     if not operand.type.is_fixed_width:
         raise ModelError(f"variable {operand} must be of a fixed-width type")
     return allocate_arena(operand.nbytes).view(operand.type.dtype).reshape(operand.shape)
-
-
-def _make_room(recent: OrderedDict[tuple[Plan | None, Shapes], _Prepared]) -> None:
-    """Bound the number of plans, and the memory that their idle frames hold."""
-    if len(recent) >= _PLANS_PER_STRETCH:
-        recent.popitem(last=False)
-    held = 0
-    for prepared in reversed(recent.values()):
-        held += len(prepared.idle_frames) * prepared.plan.arena_bytes
-        if held > _IDLE_BYTES:
-            prepared.idle_frames.clear()

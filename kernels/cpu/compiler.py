@@ -2,7 +2,8 @@
 
 import ctypes
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -57,7 +58,7 @@ def optimized(source: str, machine: Any, context: Any = None) -> Any:
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
     with (
-        llvm.create_new_module_pass_manager() as passes,
+        _pass_manager() as passes,
         llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()) as builder,
     ):
         passes.add_sroa_pass()
@@ -74,6 +75,17 @@ def target_machine(target: Target | None = None) -> Any:
         ",".join(f"+{feature}" for feature in (*target.features, *target.tuning)) if target else ""
     )
     return _llvm_target().create_target_machine(processor, features, opt=2, jit=True)
+
+
+@contextmanager
+def _pass_manager() -> Iterator[Any]:
+    """Closing llvmlite's pass manager does not free it, which would leak with each routine."""
+    passes = llvm.create_new_module_pass_manager()
+    try:
+        yield passes
+    finally:
+        llvm.ffi.lib.LLVMPY_DisposeNewModulePassManger(passes)
+        passes.detach()
 
 
 @cache

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from lucilite import Interpreter
-from lucilite.interpreter import executor
+from lucilite.interpreter import plan_cache
 from lucilite.interpreter.conformance.cases.layers import FLOAT
 from lucilite.kernels.cpu import code_cache, compiler, jit
 from lucilite.kernels.cpu.code_cache import CodeCache, cache_folder
@@ -158,7 +158,7 @@ def test_the_least_recently_used_entries_make_room(folder, monkeypatch):
 
 
 def test_plans_and_their_code_are_bounded_in_memory(monkeypatch):
-    monkeypatch.setattr(executor, "_PLANS_PER_STRETCH", 2)
+    monkeypatch.setattr(plan_cache, "_RECENT_PLANS", 2)
     monkeypatch.setattr(jit, "_loaded", weakref.WeakValueDictionary())
     monkeypatch.setattr(jit, "_recent", deque(maxlen=2))
     case = two_branches()
@@ -167,3 +167,14 @@ def test_plans_and_their_code_are_bounded_in_memory(monkeypatch):
         interpreter.run(np.ones((3, width), np.float32), case.inputs[1])
     gc.collect()
     assert len(jit._loaded) == ROUTINES + 1
+
+
+def test_compiling_frees_its_pass_manager(monkeypatch):
+    library, freed = compiler.llvm.ffi.lib, []
+    free = library.LLVMPY_DisposeNewModulePassManger
+    name = "LLVMPY_DisposeNewModulePassManger"
+    monkeypatch.setitem(library._fntab, name, lambda passes: freed.append(free(passes)))
+    with compiler.target_machine() as machine:
+        compiler.optimized("", machine).close()
+    gc.collect()
+    assert len(freed) == 1

@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 
 from lucilite import Interpreter, LimitError, Limits, Observer, OperatorError
+from lucilite.interpreter import plan_cache
+from lucilite.interpreter.planner import Planner
 from tests.lowering.checks import (
     check,
     check_calls,
@@ -194,3 +196,17 @@ def test_only_the_chosen_branch_runs(rng):
     check_calls(model, [yes, x, good], [no, x, bad])
     with pytest.raises(OperatorError, match="index 3 is out of range"):
         compiled(model).run(yes, x, bad)
+
+
+@pytest.mark.parametrize(("room", "planned_again"), [(2**24, [0]), (0, range(1, 40))])
+def test_a_loop_keeps_the_plans_of_its_passes(monkeypatch, room, planned_again):
+    def grow(builder, _, __, x):
+        return [builder.op("CONCATENATION", x, np.float32([1]))]
+
+    x, passes, plan, made = np.float32([0]), np.int32(40), Planner.plan, []
+    monkeypatch.setattr(plan_cache, "_LOOP_BYTES", room)
+    interpreter = Interpreter(looping(grow, x), backend="reference")
+    interpreter.run(passes, x)
+    monkeypatch.setattr(Planner, "plan", lambda *given: made.append(1) or plan(*given))
+    assert interpreter.run(passes, x)[0].tolist() == [0] + [1] * 40
+    assert len(made) in planned_again
