@@ -19,9 +19,11 @@ from lucilite.kernels.errors import NotLowerableError
 from lucilite.kernels.formula import Formula, WholeArray
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives import (
+    Blocks,
     Combine,
     Copy,
     Elementwise,
+    Gather,
     Guard,
     Primitive,
     Reduction,
@@ -162,6 +164,14 @@ class Traced(NDArrayOperatorsMixin, WholeArray):
         return self.trace.add(
             Copy.whole(self.trace.operand(self), Operand.temporary(self.dtype, wanted))
         )
+
+    def take(self, positions: Array, axis: int) -> Any:
+        """For a vector of known positions, none of them negative."""
+        before, after = self.shape[:axis], self.shape[axis + 1 :]
+        starts = Operand.constant(positions.astype(np.int32))
+        blocks = Blocks(self.shape, (*before, 1, *after), starts, axis, depth=1)
+        target = Operand.temporary(self.dtype, (*before, len(positions), *after))
+        return self.trace.add(Gather(self.trace.operand(self), target, blocks))
 
     def transpose(self, order: Sequence[int]) -> Any:
         return self.viewed(lambda x: x.transpose(order))

@@ -10,6 +10,7 @@ from lucilite.kernels.errors import KernelError
 from lucilite.kernels.indices import read_integer, require_single
 from lucilite.kernels.operand import Operand, resolve_axis
 from lucilite.kernels.registry import register
+from lucilite.kernels.tracing import TracedKernel
 from lucilite.kernels.type_groups import FIXED_WIDTH, FLOAT32, INDICES
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
@@ -46,7 +47,7 @@ class OneHotOptions:
 
 
 @register("ONE_HOT")
-class OneHot(Kernel):
+class OneHot(TracedKernel):
     """An index outside the depth turns nothing on."""
 
     types = FIXED_WIDTH
@@ -65,6 +66,7 @@ class OneHot(Kernel):
         return (*indices.shape[:axis], classes, *indices.shape[axis:])
 
     def execute(self, indices: Array, depth: Array, on: Array, off: Array) -> Array:
-        classes = np.arange(depth.item()).reshape(-1, *[1] * (indices.ndim - self.axis))
-        is_on = np.expand_dims(indices, self.axis) == classes
+        before, after = indices.shape[: self.axis], indices.shape[self.axis :]
+        classes = np.arange(depth.item(), dtype=indices.dtype).reshape(-1, *[1] * len(after))
+        is_on = indices.reshape((*before, 1, *after)) == classes
         return np.where(is_on, on.reshape(()), off.reshape(()))

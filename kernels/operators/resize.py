@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from lucilite.kernels.base import Kernel
-from lucilite.kernels.errors import KernelError, NotLowerableError
+from lucilite.kernels.errors import KernelError
 from lucilite.kernels.fixed_point import round_away
 from lucilite.kernels.formula import Formula
 from lucilite.kernels.operand import Operand
-from lucilite.kernels.primitives import Blend, Copy, Interpolation
+from lucilite.kernels.primitives import Blend, Copy, Interpolation, Primitive
 from lucilite.kernels.registry import register
+from lucilite.kernels.tracing import TracedKernel
 from lucilite.kernels.type_groups import FIXED_WIDTH, FLOAT32, INT8, INT16, INT32, QUANTIZED, UINT8
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
@@ -25,7 +25,7 @@ class ResizeOptions:
     half_pixel_centers: bool = False
 
 
-class Resize(Kernel):
+class Resize(TracedKernel):
     options: ResizeOptions
 
     def configure(self, x: Operand, size: Operand) -> Shape:
@@ -65,8 +65,11 @@ class ResizeNearest(Resize):
     def execute(self, x: Array, size: Array) -> Any:
         return x.take(self.columns, 2).take(self.rows, 1)
 
-    def lower(self, x: Operand, size: Operand) -> list[Copy]:
-        (rows, tall), (columns, wide) = _as_repeats(self.rows), _as_repeats(self.columns)
+    def lower(self, x: Operand, size: Operand) -> list[Primitive]:
+        down, across = _as_repeats(self.rows), _as_repeats(self.columns)
+        if not (down and across):
+            return super().lower(x, size)
+        (rows, tall), (columns, wide) = down, across
 
         def view(whole: Array) -> Array:
             picked = whole[:, rows, None, columns, None]
@@ -76,14 +79,13 @@ class ResizeNearest(Resize):
         return [Copy.of_view(x, view, self.output)]
 
 
-def _as_repeats(positions: Array) -> tuple[slice, int]:
+def _as_repeats(positions: Array) -> tuple[slice, int] | None:
     """Positions as a slice whose members each repeat so many times, which whole factors give."""
     distinct = np.unique(positions).tolist()
     step = distinct[1] - distinct[0] if len(distinct) > 1 else 1
     picked, repeats = slice(distinct[0], distinct[-1] + 1, step), len(positions) // len(distinct)
-    if not np.array_equal(np.r_[picked].repeat(repeats), positions):
-        raise NotLowerableError
-    return picked, repeats
+    is_regular = np.array_equal(np.r_[picked].repeat(repeats), positions)
+    return (picked, repeats) if is_regular else None
 
 
 @register("RESIZE_BILINEAR")
@@ -102,20 +104,19 @@ class ResizeBilinear(Resize):
     def execute(self, x: Array, size: Array) -> Any:
         rows, columns = self.rows, self.columns
         total: Any = 0
-        if self.output.type is INT16:
-            x = x.astype(np.int64)
+        sum_type = np.int64 if self.output.type is INT16 else rows.weights.dtype
         for j in (0, 1):  # In the reference's order, which decides how uint8 ties fall.
+            stretched = x.take(columns.positions[:, j], 2)
+            across = columns.weights[:, j, None].repeat(x.shape[3], 1)  # So rows are one run.
             for i in (0, 1):
-                weighted = x[:, rows.positions[:, i]] * rows.weights[:, i, None, None]
-                total = (
-                    total + weighted[:, :, columns.positions[:, j]] * columns.weights[:, j, None]
-                )
+                corner = stretched.take(rows.positions[:, i], 1).astype(sum_type, copy=False)
+                total = total + corner * rows.weights[:, i, None, None] * across
         return self._stored(total)
 
-    def lower(self, x: Operand, size: Operand) -> list[Interpolation]:
+    def lower(self, x: Operand, size: Operand) -> list[Primitive]:
         # Blending columns first would round some uint8 ties the other way; int16 needs 36 bits.
         if x.type in (UINT8, INT16):
-            raise NotLowerableError
+            return super().lower(x, size)
         formula = Formula.trace(self._stored, self.rows.weights.dtype)
         return [Interpolation(x, self.output, formula, self.rows, self.columns)]
 

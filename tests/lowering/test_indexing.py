@@ -78,3 +78,25 @@ def test_rows_of_a_quantized_table(rng):
 def test_floor_division_by_a_constant(rng, divisor):
     x = np.concatenate([integers(rng, "int32", 40), np.int32([-(2**31), 2**31 - 1, -48, -1, 0])])
     check(lambda builder, x: builder.op("FLOOR_DIV", x, divisor), x)
+
+
+@pytest.mark.parametrize("centred", [False, True])
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [
+        ("RESIZE_BILINEAR", "uint8"),
+        ("RESIZE_BILINEAR", "int16"),
+        ("RESIZE_NEAREST_NEIGHBOR", "int8"),
+    ],
+)
+def test_resizing_by_uneven_factors(rng, name, dtype, centred):
+    x = integers(rng, dtype, 2, 7, 30, 5)
+    check(lambda b, x: b.op(name, x, [42, 19], half_pixel_centers=centred), x)
+
+
+@pytest.mark.parametrize("axis", [0, -1])
+@pytest.mark.parametrize("dtype", ["float32", "int8"])
+def test_one_hot(rng, dtype, axis):
+    on, off = np.array(5, dtype), np.array(-1, dtype)
+    indices = rng.integers(-1, 21, (3, 4), np.int32)
+    check(lambda b, x: b.op("ONE_HOT", x, 19, on, off, axis=axis, dtype=dtype), indices)
