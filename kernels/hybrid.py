@@ -68,7 +68,7 @@ class QuantizedRows:
 def quantize_rows(x: Array, asymmetric: bool) -> QuantizedRows:
     """Quantize float32 values to int8, with a scale for each row along the last axis."""
     low = x.min(-1, keepdims=True, initial=0)
-    high = x.max(-1, keepdims=True, initial=0)
+    high = np.maximum.reduce(x, -1, keepdims=True, initial=0)  # A NaN spoils its row's scale.
     return _asymmetric(x, low, high) if asymmetric else _symmetric(x, np.maximum(-low, high))
 
 

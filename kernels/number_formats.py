@@ -24,8 +24,9 @@ from lucilite.kernels.type_groups import FLOAT32, INT8, INT16, INT32, INT64, UIN
 from lucilite.kernels.window import WindowAxis
 from lucilite.models.element_type import Array
 
-LOWEST_WEIGHT_DIFFERENCE = (
-    "A dynamic-range weight of -128 keeps its sign; LiteRT on x86-64 can flip the product's."
+HYBRID_DIFFERENCES = (
+    "A dynamic-range weight of -128 keeps its sign; LiteRT on x86-64 can flip the product's.",
+    "A NaN in a dynamic-range input gives NaN; LiteRT's result depends on where it lies.",
 )
 
 # Takes float inputs whose zero is 0, and gives their weighted sums with the channels last.

@@ -36,6 +36,7 @@ from lucilite.models.graph import Shape
 
 _COMBINES: dict[np.ufunc, Combine] = {
     np.add: "sum",
+    np.maximum: "max_or_nan",
     **dict.fromkeys((np.fmax, np.logical_or), "max"),
     **dict.fromkeys((np.fmin, np.logical_and), "min"),
 }
@@ -248,7 +249,7 @@ class Traced(NDArrayOperatorsMixin, WholeArray):
         result = self.trace.add(Reduction(source, target, formula, combine, *sizes, in_turn))
         if initial is None or combine == "sum" or wanted.kind == "b":
             return result
-        return (np.maximum if combine == "max" else np.minimum)(result, initial)
+        return (np.minimum if combine == "min" else np.maximum)(result, initial)
 
     def _joined(self, parts: Sequence[Any], axis: int = 0) -> Any:
         if len(parts) == 1:

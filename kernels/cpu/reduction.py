@@ -141,12 +141,14 @@ class ReductionRoutine(Routine):
     def _neutral(self, anything: Value, lanes: int) -> Value:
         is_float = self.source_type == "float32"
         lowest, highest = (-math.inf, math.inf) if is_float else (-(2**31), 2**31 - 1)
-        number = {"sum": 0, "max": lowest, "min": highest}[self.combine]
+        number = {"sum": 0, "min": highest}.get(self.combine, lowest)
         return anything.function.constant(Type("float" if is_float else "i32", lanes), number)
 
     def _combined(self, total: Value, values: Value) -> Value:
         if self.combine == "sum":
             return total + values
+        if self.combine == "max_or_nan":
+            return values.compare("ne", values).choose(values, total.at_least(values))
         return total.at_least(values) if self.combine == "max" else total.at_most(values)
 
 

@@ -14,11 +14,12 @@ _FEWEST_TERMS_EACH = 8
 _COALESCED_ITEMS = 8
 _MOST_TERMS_IN_TURN = 4096
 
-# How a total takes in a value, and where it starts as a float and as an integer. NaN never wins.
+# How a total takes in a value, and where it starts as a float and as an integer.
 _COMBINATIONS = {
     "sum": ("{0} += {1};", 0, 0),
     "max": ("{0} = select({0}, {1}, {1} > {0});", -math.inf, -(2**31)),
     "min": ("{0} = select({0}, {1}, {1} < {0});", math.inf, 2**31 - 1),
+    "max_or_nan": ("{0} = select({0}, {1}, ({1} > {0}) | ({1} != {1}));", -math.inf, -(2**31)),
 }
 
 

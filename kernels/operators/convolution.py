@@ -10,7 +10,7 @@ from lucilite.kernels.activation import Activation
 from lucilite.kernels.deadline import timed
 from lucilite.kernels.errors import KernelError, NotLowerableError
 from lucilite.kernels.number_formats import (
-    LOWEST_WEIGHT_DIFFERENCE,
+    HYBRID_DIFFERENCES,
     Hybrid,
     Layer,
     LoweredNumbers,
@@ -114,7 +114,7 @@ class Conv2D(Convolution):
     channel_axis = 0
     differences = (
         "The bias may be absent.",
-        LOWEST_WEIGHT_DIFFERENCE,
+        *HYBRID_DIFFERENCES,
         "Weights of a type that does not go with the input's are refused; LiteRT misreads some.",
     )
 

@@ -10,7 +10,7 @@ from lucilite.kernels.activation import Activation
 from lucilite.kernels.errors import KernelError, NotLowerableError
 from lucilite.kernels.fixed_point import FloatMultiplier, Multiplier, ShortMultiplier
 from lucilite.kernels.number_formats import (
-    LOWEST_WEIGHT_DIFFERENCE,
+    HYBRID_DIFFERENCES,
     Blockwise,
     Hybrid,
     Layer,
@@ -55,7 +55,7 @@ class FullyConnected(WeightedKernel, TracedKernel):
     differences = (
         "An input that is not a whole number of rows is refused, where LiteRT drops the rest.",
         "Types that do not go together are refused; LiteRT misreads some.",
-        LOWEST_WEIGHT_DIFFERENCE,
+        *HYBRID_DIFFERENCES,
         "The bias's scale is not checked.",
         "Blockwise weights run at every size; LiteRT's reference kernels refuse them.",
         "Shuffled weights run at every batch size, and their scratch output holds zeros.",

@@ -5,6 +5,7 @@ from lucilite import ModelBuilder
 from lucilite.models import ElementType
 from lucilite.models.graph import BlockQuantization, Tensor
 from tests.lowering.checks import check, check_calls, floats, integers, kinds_of
+from tests.support.cases import Constant, Fed, Output, one_operator
 
 pytestmark = pytest.mark.usefixtures("each_target")
 
@@ -83,3 +84,13 @@ def test_int8_weights_that_arrive_at_run_time(rng, depth):
     inputs = integers(rng, "int8", 3, depth), integers(rng, "int8", 21, depth)
     (result,) = check_calls(builder.build(y), inputs)
     assert len(np.unique(result)) > 20
+
+
+@pytest.mark.parametrize("asymmetric", [False, True])
+def test_a_nan_spoils_just_its_row_of_a_hybrid_layer(rng, asymmetric):
+    x, weights = floats(rng, 4, 70), Constant(np.ones((3, 70), np.int8), (0.1, 0))
+    x[0, 0] = x[1, 37] = x[2, -1] = np.nan
+    options = {"outputs": Output("float32"), "asymmetric_quantize_inputs": asymmetric}
+    (result,) = check_calls(one_operator("FULLY_CONNECTED", Fed(x), weights, **options).model, [x])
+    assert np.isnan(result[:3]).all()
+    assert np.isfinite(result[3]).all()
