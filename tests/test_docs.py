@@ -61,3 +61,17 @@ def test_every_public_name_is_listed():
     listing = (ROOT / "docs" / "python.md").read_text(encoding="utf-8").split("## ")[-1]
     modules = lucilite, lucilite.interpreter, lucilite.models
     assert {name for x in modules for name in x.__all__} <= set(re.findall(r"`(\w+)`", listing))
+
+
+def headings(page):
+    titles = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text(encoding="utf-8")), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+def test_every_link_leads_to_a_file_or_a_heading():
+    for page in PAGES:
+        text = BLOCK.sub("", page.read_text(encoding="utf-8"))
+        for file, heading in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text):
+            target = page.parent / file if file else page
+            assert target.exists(), f"{page.name}: {file}"
+            assert not heading or heading in headings(target), f"{page.name}: {file}#{heading}"
