@@ -1,5 +1,6 @@
 """The six comparisons."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from lucilite.kernels.type_groups import (
 from lucilite.models.element_type import Array, ElementType
 
 _ORDERED: Types = (FLOAT32, *HALVES, *QUANTIZED, INT32, INT64)
+_SCALE_BITS = 6  # With larger scales, values are compared in a larger unit, to fit int32.
 
 
 @register("LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL")
@@ -32,7 +34,7 @@ class Comparison(BinaryKernel):
     rescaled_types = BYTES  # The reference orders int16 values as they are stored.
     differences = (
         "8-bit inputs without quantization are compared as plain integers.",
-        "Scales of 1 or more work; LiteRT aborts on them.",
+        "Scales of 1 or more work; LiteRT aborts on 1, and beyond it shifts by a negative count.",
     )
 
     def output_types(self) -> list[ElementType]:
@@ -44,7 +46,8 @@ class Comparison(BinaryKernel):
     def quantized(self, a: Operand, b: Operand) -> Rule | None:
         if a.quantization is None or a.type not in self.rescaled_types:
             return None
-        real_a, real_b = _in_fixed_point(a), _in_fixed_point(b)
+        unit = 2.0 ** max(math.frexp(max(a.scale, b.scale))[1] - _SCALE_BITS, 0)
+        real_a, real_b = _in_fixed_point(a, unit), _in_fixed_point(b, unit)
         return lambda x, y: self.plain(real_a(x), real_b(y))
 
 
@@ -54,6 +57,6 @@ class Equality(Comparison):
     rescaled_types = QUANTIZED
 
 
-def _in_fixed_point(operand: Operand) -> Rule:
-    scale, zero_point = Multiplier.of(operand.scale), operand.zero_point
+def _in_fixed_point(operand: Operand, unit: float) -> Rule:
+    scale, zero_point = Multiplier.of(operand.scale / unit), operand.zero_point
     return lambda x: scale(centred(x, zero_point) << 8)

@@ -10,9 +10,10 @@ def test_strings_have_no_order():
         run_op("LESS", np.array([b"a"], object), np.array([b"b"], object))
 
 
-def test_large_scales_work_where_litert_aborts():
+@pytest.mark.parametrize("unit", [1, 2**22])
+def test_large_scales_work_where_litert_fails(unit):
     values = np.arange(-128, 128)
-    a, b = Fed(np.int8(values[:, None]), (1, 3)), Fed(np.int8(values), (2.5, 100))
+    a, b = Fed(np.int8(values[:, None]), (unit, 3)), Fed(np.int8(values), (2.5 * unit, 100))
     expected = values[:, None] - 3 < 2.5 * (values - 100)
     one_operator("LESS", a, b, outputs=Output("bool")).check([expected])
 
