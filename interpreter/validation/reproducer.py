@@ -28,9 +28,9 @@ def check_folder(folder: str | os.PathLike[str], sources: Sequence[str]) -> None
         raise UsageError(f"cannot write a reproducer to {root}: it is not a folder")
     for pattern in (_MODEL, *(f"*{side}_[0-9]*.npy" for side in _SIDES)):
         for file in root.glob(pattern):
-            refuse_overwrite(file, sources)
             if not (root / _MANIFEST).exists():
                 raise UsageError(f"a reproducer could overwrite {file}; choose another folder")
+            refuse_overwrite(file, sources)
 
 
 def write_reproducer(
