@@ -9,6 +9,7 @@ from lucilite.interpreter.validation.oracle import (
     OPTIMIZED,
     REFERENCE,
     RUNTIMES,
+    XNNPACK,
     Oracle,
     OracleCrashedError,
     OracleHungError,
@@ -45,8 +46,11 @@ class Interview:
 
     def _whole(self, content: bytes | None, calls: Sequence[Call]) -> Recording:
         stepper, model = self._stepper, self._stepper.model
-        if MICRO in self._runtimes:
-            model = with_shapes(model, self._ours.traces[0])
+        values, tensors = self._ours.traces[0], stepper.graph.tensors
+        # XNNPACK quietly declines an operator whose output has no stated rank, as a builder's may.
+        lacks_ranks = any(value.ndim and not tensors[i].shape for i, value in values.items())
+        if MICRO in self._runtimes or (lacks_ranks and XNNPACK in self._runtimes):
+            model = with_shapes(model, values)
         if content is None or model is not stepper.model:
             return self._ask_whole(serialize_model(model), calls)
         try:

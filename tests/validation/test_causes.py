@@ -166,3 +166,14 @@ def test_other_operators_have_their_rounding_named(rng, name, second, real):
     truncated = (real(stored / 32) * 8 - 3).astype(np.int8)
     found = validate(model, stored, against={model.subgraphs[0].outputs[0]: truncated})
     assert found.first_mismatch.cause.endswith("truncated toward zero, zero point included")
+
+
+def test_xnnpack_itself_is_asked_about_a_model_that_states_no_output_shape():
+    builder = ModelBuilder()
+    x = builder.input([1, 1, 6, 1], "int8", (1, 0))
+    weights = builder.constant([[[[1]]]], "int8", (1, 0))
+    bias = builder.constant([0], "int32", (1, 0))
+    model = builder.build(builder.op("CONV_2D", x, weights, bias, quantization=(4, 0)))
+    ties = np.int8([1, 2, -2, 5, 10, -10]).reshape(1, 1, 6, 1)
+    report = validate(model, ties, against="xnnpack", backend="reference", oracle=litert)
+    assert "(F32)" in report.first_mismatch.cause

@@ -73,7 +73,8 @@ def _show_ports(summary: Data) -> None:
 
 def _show_subgraph(index: int, subgraph: Data) -> None:
     operators, arena = subgraph["operators"], subgraph["arena_bytes"]
-    facts = f"{len(operators)} operators, {subgraph['multiply_adds']:,} multiply-adds"
+    facts = f"{len(operators)} operator{'s' * (len(operators) != 1)}"
+    facts += f", {subgraph['multiply_adds']:,} multiply-adds"
     facts += "" if arena is None else f", an arena of {spell_bytes(arena)}"
     show(f"\nsubgraph {index} {subgraph['name']!r}: {facts}")
     rows = [
