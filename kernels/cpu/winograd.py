@@ -7,6 +7,7 @@ transformed weights one position at a time, and transformed back.
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 
 import numpy as np
 
@@ -39,6 +40,7 @@ from lucilite.kernels.cpu.site import Result, Site
 from lucilite.kernels.cpu.staging import Rows, Staging
 from lucilite.kernels.cpu.target import Target
 from lucilite.kernels.cpu.winograd_transforms import OUTPUTS, POINTS, Transforms
+from lucilite.kernels.formula import Formula
 from lucilite.kernels.primitives import Contraction
 from lucilite.kernels.record import record
 from lucilite.models.element_type import Array
@@ -245,6 +247,8 @@ def winograd_task(primitive: Contraction, target: Target) -> Task:
 
 def _transforms_for(primitive: Contraction) -> Transforms:
     if primitive.weights.dtype.kind == "f":
+        if _has_ceiling(primitive.formula):
+            raise UnsupportedError
         return winograd_transforms.FOR_FLOATS
     sizes, reach = np.abs(primitive.weights.astype(np.int32)), largest_input(primitive)
     is_exact = (
@@ -255,3 +259,11 @@ def _transforms_for(primitive: Contraction) -> Transforms:
     if not is_exact:
         raise UnsupportedError
     return winograd_transforms.FOR_INTEGERS
+
+
+def _has_ceiling(formula: Formula) -> bool:
+    """Rounding errors follow the size of the sums, and outgrow outputs that a clamp keeps small."""
+    steps, clamping = formula.steps, ("result", "constant", "maximum", "minimum")
+    leading = takewhile(lambda step: step.operation in clamping, steps)
+    limits = (steps[step.arguments[1]].number for step in leading if step.operation == "minimum")
+    return any(limit < np.finfo(np.float32).max for limit in limits)

@@ -114,7 +114,6 @@ class Conv2D(Convolution):
     channel_axis = 0
     differences = (
         "The bias may be absent.",
-        "On `cpu`, a 3x3 float layer whose sums are 10 times its clamp can exceed the tolerance.",
         *HYBRID_DIFFERENCES,
         "Weights of a type that does not go with the input's are refused; LiteRT misreads some.",
     )

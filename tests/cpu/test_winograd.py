@@ -54,6 +54,13 @@ def test_with_a_mirrored_border_and_a_residual(rng):
     case.check()
 
 
+def test_is_not_chosen_under_a_ceiling(rng):
+    net = Network(rng, FLOAT)
+    x = net.input(1, 32, 48, 32)
+    case = net.case(net.convolve(x, 32, fused_activation_function="RELU_N1_TO_1"))
+    assert routines_of(case) == ["contraction"]
+
+
 def test_is_chosen_for_large_layers_and_keeps_an_infinity_nearby(rng):
     net = Network(rng, FLOAT)
     case = net.case(net.convolve(net.input(1, 32, 48, 32), 32))

@@ -68,9 +68,6 @@ def _convolution(
     needs_all_scales = numbers.is_hybrid and (groups > 1 or name != "CONV_2D")
     weights = numbers.random_weights(draw, weights_shape, axis, draw.flag() or needs_all_scales)
     bias = numbers.random_bias(draw, x, weights, axis)
-    if numbers is FLOAT and options.get("fused_activation_function") == "RELU_N1_TO_1":
-        # Sums far past the clamp would saturate, and err by more than a share of the outputs.
-        weights.values, bias.values = weights.values / 4, bias.values / 4
     return one_operator(name, x, weights, bias, outputs=numbers.random_output(draw), **options)
 
 
