@@ -1,9 +1,12 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
 
 os.environ.setdefault("LUCILITE_CACHE", "off")
+# A background job starts with Ctrl-C ignored, and the tests that send one would never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 pytest.register_assert_rewrite("tests.support")
 
 from lucilite.interpreter.conformance.draw import Draw  # noqa: E402
