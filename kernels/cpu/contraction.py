@@ -92,16 +92,19 @@ class ContractionRoutine(Routine):
                 f.loop(first, (first + self.group_blocks).at_most(tile.blocks)) as block,
                 f.tiles(width, tile.pixels, piece, self.pieces) as x,
             ):
-                sums = tile.biased(bias, block)
+                sums = tile.blank(f)
                 if self.weight_offset:
                     self._add_offsets(sums, offsets + x * 4)
+                # The reference adds the bias last. Doing so too keeps float errors alike.
+                if not tile.sum_type.is_float:
+                    tile.add_bias(sums, bias, block)
                 self._sum_window(tile, sums, rows, x, weights + block * self.block_bytes)
-                site = Site(
-                    self.epilogue, self.target, outputs, row_start + x, tile.first_channel(block)
-                )
-                site.store_lines(
-                    [[each.get() for each in row] for row in sums], 1, tile.results, products
-                )
+                if tile.sum_type.is_float:
+                    tile.add_bias(sums, bias, block)
+                corner = row_start + x, tile.first_channel(block)
+                lines = [[total.get() for total in row] for row in sums]
+                site = Site(self.epilogue, self.target, outputs, *corner)
+                site.store_lines(lines, 1, tile.results, products)
 
     def _sum_window(
         self, tile: RegisterTile, sums: Sums, rows: Rows, x: Value, packed: Value

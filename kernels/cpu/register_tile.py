@@ -110,7 +110,7 @@ class RegisterTile:
         return packed.view(self.step_type).astype(self.stored_type) if self.stored_type else packed
 
     def pack_bias(self, bias: Array) -> Array:
-        """For each block, what its sums start from."""
+        """For each block, a value for each lane."""
         channels = self._lane_channels()
         packed = np.zeros((*channels.shape, self.spread), bias.dtype)
         packed[..., 0] = bias[channels]
@@ -126,11 +126,13 @@ class RegisterTile:
         zero = f.constant(self.sum_type, 0)
         return [[Variable(zero) for _ in range(self.vectors)] for _ in range(self.pixels)]
 
-    def biased(self, bias: Value, block: Value) -> Sums:
+    def add_bias(self, sums: Sums, bias: Value, block: Value) -> None:
         size = self.target.vector_bytes
         first = bias + block * (self.vectors * size)
-        initial = [(first + i * size).load(self.sum_type) for i in range(self.vectors)]
-        return [[Variable(value) for value in initial] for _ in range(self.pixels)]
+        values = [(first + i * size).load(self.sum_type) for i in range(self.vectors)]
+        for row in sums:
+            for total, value in zip(row, values, strict=True):
+                total.set(total.get() + value)
 
     def accumulate(
         self, sums: Sums, inputs: Value, pixel_bytes: int, weights: Value, steps: int
