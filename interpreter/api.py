@@ -132,7 +132,7 @@ class Interpreter:
         if (
             target is not None
             and type(value) is np.ndarray
-            and value.dtype is target.dtype
+            and (value.dtype is target.dtype or value.dtype == target.dtype)  # Once pickled.
             and value.shape == target.shape
         ):
             target[...] = value
