@@ -13,7 +13,6 @@ from lucilite.interpreter.settings import Settings
 from lucilite.kernels.deadline import check_time, time_limit
 from lucilite.kernels.errors import KernelError
 from lucilite.kernels.operand import Operand
-from lucilite.kernels.operators.control_flow import ControlFlow
 from lucilite.kernels.primitives import Primitive
 from lucilite.kernels.registry import (
     Kernels,
@@ -111,6 +110,8 @@ class Runtime:
     @cached_property
     def has_state(self) -> bool:
         """Whether one call can change what another gives."""
+        from lucilite.kernels.operators.control_flow import ControlFlow  # Slow to import.
+
         tensors = (tensor for graph in self.model.subgraphs for tensor in graph.tensors)
         return any(tensor.is_variable for tensor in tensors) or not all(
             kernel.is_pure or issubclass(kernel, ControlFlow)
