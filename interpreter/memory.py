@@ -1,16 +1,16 @@
 """Place a plan's tensors in one arena, reusing the bytes of those that are no longer needed."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 
 from lucilite.interpreter.errors import StateError
 from lucilite.interpreter.packing import Block, pack, peak_size
 from lucilite.kernels.memory import ALIGNMENT, aligned_zeros
 from lucilite.kernels.operand import Operand
+from lucilite.kernels.record import record
 from lucilite.models.element_type import Array
 
 
-@dataclass(frozen=True)
+@record
 class Layout:
     offsets: Mapping[Operand, int]
     size: int

@@ -1,7 +1,6 @@
 """A plan: how to run a stretch of a subgraph at one set of shapes. It holds no addresses."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from lucilite.interpreter.memory import Layout
@@ -9,12 +8,13 @@ from lucilite.interpreter.node import Node
 from lucilite.kernels.backend import Program
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives import Primitive
+from lucilite.kernels.record import record, unique_record
 
 FOLDED = "folded"
 REFERENCE = "reference"
 
 
-@dataclass(frozen=True)
+@record
 class Step:
     """One folded or executed node, or a run of nodes that a backend compiled together."""
 
@@ -32,7 +32,7 @@ class Placement(NamedTuple):
     backend: str
 
 
-@dataclass(frozen=True, eq=False)
+@unique_record
 class Plan:
     """Ends at the subgraph's end, or at an operator whose output shapes depend on data."""
 

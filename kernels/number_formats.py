@@ -189,8 +189,10 @@ class WholeNumbers(NumberFormat):
         return self._centred(weights, self.float_type)
 
     def _centred(self, weights: Array, dtype: type[np.generic]) -> Array:
-        centred: Array = np.subtract(weights, self.weight_zero_point, dtype=dtype)
-        return centred
+        centred: Any = weights.astype(dtype)
+        if self.weight_zero_point:
+            centred -= self.weight_zero_point
+        return np.asarray(centred)
 
 
 class Quantized(WholeNumbers):

@@ -77,12 +77,17 @@ class _Recorder:
         return record
 
 
-def _generated_module(name: str) -> ModuleType | None:
-    """One module of the package. Importing it in the usual way would load all two hundred."""
+@cache
+def _package_folders() -> list[str]:
     package = importlib.util.find_spec("tflite")
     if package is None or package.submodule_search_locations is None:
         raise ImportError("lucilite needs the tflite package; does a file named tflite.py hide it?")
-    spec = importlib.machinery.PathFinder.find_spec(name, package.submodule_search_locations)
+    return list(package.submodule_search_locations)
+
+
+def _generated_module(name: str) -> ModuleType | None:
+    """One module of the package. Importing it in the usual way would load all two hundred."""
+    spec = importlib.machinery.PathFinder.find_spec(name, _package_folders())
     if spec is None or spec.loader is None:
         return None
     module = importlib.util.module_from_spec(spec)

@@ -40,7 +40,7 @@ class Term:
     @classmethod
     def of(cls, values: Any, dtype: str = "int32") -> "Term":
         array = np.asarray(values).astype(dtype)
-        if array.size == 1 or (array == array.flat[0]).all():
+        if array.tobytes() == array.flat[0].tobytes() * array.size:
             return cls("constant", dtype, number=array.flat[0].item())
         return cls("read", dtype, operand=Operand.constant(array))
 
@@ -86,7 +86,7 @@ class Term:
     def never_overflows(self) -> bool:
         return self.is_integer and within(self.exact_bounds, limits_of(self.dtype))
 
-    @cached_property
+    @property
     def bounds(self) -> Bounds:
         return self.exact_bounds if self.never_overflows else limits_of(self.dtype)
 
