@@ -189,10 +189,8 @@ class WholeNumbers(NumberFormat):
         return self._centred(weights, self.float_type)
 
     def _centred(self, weights: Array, dtype: type[np.generic]) -> Array:
-        centred: Any = weights.astype(dtype)
-        if self.weight_zero_point:
-            centred -= self.weight_zero_point
-        return np.asarray(centred)
+        centred: Array = np.subtract(weights, self.weight_zero_point, dtype=dtype)
+        return centred
 
 
 class Quantized(WholeNumbers):
