@@ -175,7 +175,7 @@ class WholeNumbers(NumberFormat):
         """A bound on the size of every sum and partial sum, the bias aside."""
         weights, axis = self.layer.weights, self.layer.channel_axis
         if weights.value is None:
-            reach = _reach(weights, self.weight_zero_point)
+            reach = weights.reach(self.weight_zero_point)
             return self.largest_input * reach * weights.size // max(self.layer.channels, 1)
         sizes = np.abs(self._centred(weights.value, np.int32))
         others = tuple(other for other in range(weights.rank) if other != axis)
@@ -204,7 +204,7 @@ class Quantized(WholeNumbers):
             raise KernelError(f"int16 {x.name!r} and {output.name!r} must have zero point 0")
         scales = layer.weight_scales
         self.weight_zero_point = weights.zero_point if scales.ndim == 0 else 0
-        self.largest_input = _reach(x, x.zero_point)
+        self.largest_input = x.reach(x.zero_point)
         self.rescale = rule.of(x.scale * scales / output.scale)
 
     def compute(self, summation: Summation, x: Array, bias: Array | None) -> Any:
@@ -345,9 +345,3 @@ class Blockwise(NumberFormat):
 
 def _biased(sums: Array, bias: Array | None) -> Array:
     return sums if bias is None else sums + bias.reshape(-1)
-
-
-def _reach(operand: Operand, zero_point: int) -> int:
-    """How far a value of the operand's type can be from the zero point."""
-    low, high = operand.type.limits
-    return int(max(zero_point - low, high - zero_point))

@@ -73,6 +73,11 @@ class Operand:
             raise KernelError(f"{self} has zero point {zero_point}, outside {low} to {high}")
         return zero_point
 
+    def reach(self, zero_point: int) -> int:
+        """How far a value of this integer type can be from a zero point."""
+        low, high = self.type.limits
+        return int(max(zero_point - low, high - zero_point))
+
     def require_value(self) -> Array:
         """The value. If it is not known yet, the operator is configured again once it is."""
         if self.value is None:

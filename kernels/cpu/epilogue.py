@@ -15,6 +15,7 @@ from lucilite.kernels.primitives import dense_strides
 from lucilite.kernels.record import record
 from lucilite.models.graph import Shape
 
+_STEP_CYCLES = 0.8
 _CHAIN_STEPS = 16  # What a function such as exp costs.
 
 
@@ -58,12 +59,13 @@ class Epilogue:
     @property
     def cycles(self) -> float:
         """A rough cost of one vector."""
-        chains = sum(step.operation in operations.LONG_CHAINS for step in self.steps)
-        return (self.own_steps + _CHAIN_STEPS * chains) * 0.8
+        return self.own_steps * _STEP_CYCLES
 
     @property
     def own_steps(self) -> int:
-        return len(self.steps) - len(self.shared_steps)
+        """How many each vector takes, with a long chain counting for many."""
+        chains = sum(step.operation in operations.LONG_CHAINS for step in self.steps)
+        return len(self.steps) - len(self.shared_steps) + _CHAIN_STEPS * chains
 
     @cached_property
     def shared_steps(self) -> set[int]:

@@ -52,7 +52,7 @@ class Numbers:
                 return cls("int16", shift, primitive.zero_point + shift)
         # Floats multiply faster than int32 does, and serve if every partial sum is exact in them.
         numbers = cls("float32", zero=primitive.zero_point)
-        products = np.abs(weights).sum((0, 1), np.int64) * max(np.abs(primitive.source.type.limits))
+        products = np.abs(weights).sum((0, 1), np.int64) * primitive.source.reach(0)
         bias = primitive.bias - numbers.zero * weights.sum((0, 1), np.int64)
         is_exact = (products + np.abs(bias)).max() <= 2**24
         return numbers if is_exact else cls("int32", zero=primitive.zero_point)
@@ -94,13 +94,9 @@ def sum_bounds(primitive: Contraction | Depthwise) -> Bounds:
     if weights.dtype.kind == "f":
         return UNBOUNDED
     largest_weight = max(int(weights.max()), -int(weights.min()))
-    reach = largest_input(primitive) * largest_weight * (weights.size // len(primitive.bias))
+    largest_input = primitive.source.reach(primitive.zero_point)
+    reach = largest_input * largest_weight * (weights.size // len(primitive.bias))
     return int(primitive.bias.min()) - reach, int(primitive.bias.max()) + reach
-
-
-def largest_input(primitive: Contraction | Depthwise) -> int:
-    """How far an integer input can be from its zero point."""
-    return int(max(abs(limit - primitive.zero_point) for limit in primitive.source.type.limits))
 
 
 def _source_type(primitive: Contraction | Depthwise) -> str:

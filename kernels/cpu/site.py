@@ -85,7 +85,7 @@ class Site:
         f, vector, count = lines[0][0].function, lines[0][0].type, len(lines[0])
         together = max(self._together // count, 1)
         most = _UNROLLED_STEPS if products > _BRIEF_SUM else _UNROLLED_STEPS_OF_BRIEF_SUMS
-        if len(lines) * count * self._epilogue.cycles <= most * 0.8:
+        if len(lines) * count * self._epilogue.own_steps <= most:
             together = len(lines)
         if together >= len(lines):
             store_some(self, lines)

@@ -14,7 +14,7 @@ import numpy as np
 from lucilite.kernels.cpu import winograd_transforms
 from lucilite.kernels.cpu.epilogue import Epilogue
 from lucilite.kernels.cpu.ir import Type, Value
-from lucilite.kernels.cpu.numbers import Numbers, largest_input, sum_bounds
+from lucilite.kernels.cpu.numbers import Numbers, sum_bounds
 from lucilite.kernels.cpu.prefetching import CACHED_BYTES, Prefetcher
 from lucilite.kernels.cpu.register_tile import (
     CACHED_WEIGHT_BYTES,
@@ -250,7 +250,8 @@ def _transforms_for(primitive: Contraction) -> Transforms:
         if _has_ceiling(primitive.formula):
             raise UnsupportedError
         return winograd_transforms.FOR_FLOATS
-    sizes, reach = np.abs(primitive.weights.astype(np.int32)), largest_input(primitive)
+    sizes = np.abs(primitive.weights.astype(np.int32))
+    reach = primitive.source.reach(primitive.zero_point)
     is_exact = (
         reach <= winograd_transforms.LARGEST_INPUT
         and sizes.max() <= winograd_transforms.LARGEST_WEIGHT
