@@ -7,10 +7,17 @@ them, which is how several threads share one call.
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from itertools import count
-from typing import ClassVar
 
 from lucilite.compiler.cache.constants import SharedConstant
-from lucilite.compiler.cpu.llvm.ir import INDEX, POINTER, Function, Type, Value, is_static
+from lucilite.compiler.cpu.llvm.ir import (
+    INT64,
+    POINTER,
+    Function,
+    Type,
+    Value,
+    index_type,
+    is_static,
+)
 from lucilite.compiler.cpu.llvm.subnormals import flushing
 from lucilite.compiler.cpu.size_arguments import with_sizes
 from lucilite.compiler.cpu.target import Target
@@ -54,9 +61,11 @@ class Routine:
     number only after `is_static`.
     """
 
-    parameter_types: ClassVar = (POINTER, POINTER, INDEX, INDEX)
-
     target: Target
+
+    @property
+    def kind(self) -> str:
+        return type(self).__name__.removesuffix("Routine").lower()
 
     @property
     def flushes_subnormals(self) -> bool:
@@ -67,7 +76,8 @@ class Routine:
         raise NotImplementedError
 
     def render(self) -> str:
-        function = Function(ENTRY, *self.parameter_types)
+        index = index_type(self.target)
+        function = Function(ENTRY, self.target, POINTER, POINTER, index, index)
         arguments, offsets = RoutineArguments(function, *function.parameters), count(-8, -8)
         sized = with_sizes(self, lambda: function.dynamic_size(arguments.table, next(offsets)))
         with flushing(function, self.target) if self.flushes_subnormals else nullcontext():
@@ -100,7 +110,8 @@ def unravel(item: Value, extents: Sequence[int]) -> list[Value]:
     """Convert a flat index to a position in a grid, as `np.unravel_index` does."""
     position = []
     for extent in reversed(extents[1:]):
-        quotient = item // extent if is_static(extent) else _times_reciprocal(item, extent)
+        is_fast = is_static(extent) or item.type != INT64
+        quotient = item // extent if is_fast else _times_reciprocal(item, extent)
         position.append(item - quotient * extent)
         item = quotient
     return [item, *reversed(position)] if extents else []
@@ -110,4 +121,4 @@ def _times_reciprocal(item: Value, extent: int) -> Value:
     """Divide once on entry, and not for each item. It is exact below `MAX_DYNAMIC_ITEMS`."""
     reciprocal = item.like((2**63 - 1) // extent + 1)
     a, b = (each.cast("zext", Type("i128")) for each in (item, reciprocal))
-    return (a * b >> 63).cast("trunc", INDEX)
+    return (a * b >> 63).cast("trunc", INT64)

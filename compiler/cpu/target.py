@@ -17,12 +17,18 @@ class TargetError(LuciliteError, ValueError):
 @record
 class Target:
     name: str
-    family: str  # "x86", "arm", or "portable" for code that uses no processor's own intrinsics.
+    # "x86", "arm" (64-bit), "armv7", "wasm", or "portable" for code without any one's intrinsics.
+    family: str
     vector_bytes: int
     registers: int
     features: tuple[str, ...] = ()
     vector_cost: float = 1  # The cost of an instruction, relative to one of full width.
     half_cost: float = 0.8  # The same, for an instruction of half the width.
+    triple: str = ""  # LLVM's name for the system, unless the code is to run in this process.
+
+    @property
+    def address_bits(self) -> int:
+        return 32 if self.family in ("armv7", "wasm") else 64
 
     @property
     def lanes(self) -> int:
@@ -37,9 +43,14 @@ class Target:
         return "uint8" if any(name.endswith("vnni") for name in self.features) else None
 
     @property
-    def widens_float16(self) -> bool:
-        """Whether one instruction converts float16 to float32."""
+    def converts_float16(self) -> bool:
+        """Whether one instruction converts between float16 and float32."""
         return "f16c" in self.features or self.family == "arm"
+
+    @property
+    def rounds_floats(self) -> bool:
+        """Whether one instruction rounds floats to integers, as `floor` does."""
+        return "avx2" in self.features or self.family in ("arm", "wasm")
 
     @property
     def tuning(self) -> tuple[str, ...]:
@@ -56,6 +67,7 @@ class Target:
 
 _AVX2 = ("avx2", "fma", "bmi2", "f16c")
 _AVX512 = (*_AVX2, "avx512f", "avx512bw", "avx512dq", "avx512vl")
+_WASM = ("simd128", "bulk-memory", "nontrapping-fptoint", "sign-ext")
 
 TARGETS = {
     target.name: target
@@ -69,6 +81,9 @@ TARGETS = {
         Target("avx512-vbmi", "x86", 64, 32, (*_AVX512, "avx512vnni", "avx512vbmi")),
         Target("neon", "arm", 16, 32),
         Target("neon-dot", "arm", 16, 32, ("dotprod",)),
+        Target("armv7-neon", "armv7", 16, 16, ("neon", "vfp3", "d32")),
+        Target("simd", "wasm", 16, 16, _WASM),
+        Target("relaxed-simd", "wasm", 16, 16, (*_WASM, "relaxed-simd")),
     )
 }
 

@@ -134,13 +134,17 @@ class Node:
             raise NotLowerableError("the `lower` that it inherits would not run the user's code")
         try:
             return [
-                replace(x, otherwise=partial(self._handle_guard, x)) if isinstance(x, Guard) else x
+                self._owned(x) if isinstance(x, Guard) else x
                 for x in self.kernel.lower(*self.inputs)
             ]
         except NotLowerableError:
             raise
         except Exception as error:
             raise self._located(error) from _cause(error)
+
+    def _owned(self, guard: Guard) -> Guard:
+        otherwise = partial(self._handle_guard, guard)
+        return replace(guard, otherwise=otherwise, operator=guard.operator or str(self))
 
     def _handle_guard(self, guard: Guard, *arrays: Array) -> None:
         try:

@@ -9,7 +9,7 @@ from contextvars import ContextVar, copy_context
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar, cast
 
-from lucilite.compiler.backend import CompilerError
+from lucilite.compiler.backend import Backend, CompilerError
 from lucilite.compiler.cache.model_file import ModelFile
 from lucilite.interpreter.core.budget import MemoryBudget
 from lucilite.interpreter.core.locks import ForkSafeLock
@@ -185,14 +185,18 @@ class Runtime:
         if self.file:
             self.file.release()
 
+    def use_backend(self, backend: Backend | None) -> None:
+        """Plan for this one from now on. State lives outside the plans, and so stays."""
+        self.backend = backend
+        for runner in self.runners.values():
+            runner.start_planning()
+
     def fall_back(self, error: CompilerError) -> None:
-        """Plan without the cpu backend from now on. State lives outside the plans, and so stays."""
+        """Go on without the cpu backend."""
         if self.settings.backend == "cpu":
             raise error
         with self.planning_lock.current:
-            self.backend = self.settings.open_backend(self._environment, use_cpu=False)
-            for runner in self.runners.values():
-                runner.start_planning()
+            self.use_backend(self.settings.open_backend(self._environment, use_cpu=False))
             is_first, self._has_fallen_back = not self._has_fallen_back, True
         if is_first:
             warn_of_fallback(str(error))

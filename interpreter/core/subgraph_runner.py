@@ -105,6 +105,9 @@ class SubgraphRunner:
         """A frame for the first plan, in the caller's arena or in one that replaces it."""
         return self._bound(self._cached_plan(None, input_shapes), arena)
 
+    def first_plan(self, input_shapes: Shapes) -> Plan:
+        return self._cached_plan(None, input_shapes).plan
+
     def configured(self, input_shapes: Shapes) -> dict[int, Operand]:
         with self._runtime.planning_lock.current:
             return self.planner.configured(self._given_operands(None, input_shapes))

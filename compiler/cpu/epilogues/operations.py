@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from lucilite.compiler.cpu.llvm import transcendental, vectors
+from lucilite.compiler.cpu.llvm import emulation, transcendental, vectors
 from lucilite.compiler.cpu.llvm.ir import Type, Value
 from lucilite.compiler.cpu.target import Target
 from lucilite.kernels.errors import NotLowerableError
@@ -58,7 +58,7 @@ def _float_fmod(x: Value, y: Value) -> Value:
     rest, divisor = (size.cast("fpext", x.type.holding("double")) for size in sizes)
     for shift in range(9 * 28, -1, -28):
         shifted = divisor * 2.0**shift
-        rest -= (rest / shifted).intrinsic("floor") * shifted
+        rest -= emulation.floor(rest / shifted) * shifted
     return (sizes[0] < sizes[1]).choose(x, rest.cast("fptrunc", x.type).intrinsic("copysign", x))
 
 
@@ -92,12 +92,10 @@ _FOR_FLOATS: dict[str, Operation] = _FOR_NUMBERS | {
     "divide": operator.truediv,
     "reciprocal": lambda x: x.like(1) / x,
     "absolute": _intrinsic("fabs"),
-    "fmax": _intrinsic("maxnum"),
-    "fmin": _intrinsic("minnum"),
-    "rint": _intrinsic("rint"),
     "isnan": lambda x: x.compare("ne", x),
     "signbit": transcendental.signbit,
-    **{name: _intrinsic(name) for name in ("sqrt", "floor", "ceil", "trunc", "copysign")},
+    **{name: _intrinsic(name) for name in ("sqrt", "copysign")},
+    **{x: getattr(emulation, x) for x in ("fmax", "fmin", "rint", "floor", "ceil", "trunc")},
 }
 _BITWISE: dict[str, Operation] = {
     "bitwise_and": operator.and_,

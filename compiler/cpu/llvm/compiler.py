@@ -6,7 +6,7 @@ import ctypes
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import llvmlite.binding as llvm
@@ -32,7 +32,7 @@ def compile_routine(routine: Routine, symbol: str) -> bytes:
         optimized(routine.render(), machine, context) as module,
     ):
         next(iter(module.functions)).name = symbol  # The others are only declared.
-        return _emit_object(machine, module)
+        return emit_object(machine, module)
 
 
 def optimized(source: str, machine: Any, context: Any = None) -> Any:
@@ -53,11 +53,16 @@ def optimized(source: str, machine: Any, context: Any = None) -> Any:
 
 def target_machine(target: Target | None = None) -> Any:
     """Name a generic CPU, so that the target's features alone decide which instructions appear."""
-    processor = "x86-64" if llvm.get_process_triple().startswith("x86_64") else "generic"
+    named = target.triple if target else ""
+    triple = named or llvm.get_process_triple()
+    processor = "x86-64" if triple.startswith("x86_64") else "generic"
     features = (
         ",".join(f"+{feature}" for feature in (*target.features, *target.tuning)) if target else ""
     )
-    return _llvm_target().create_target_machine(processor, features, opt=2, jit=True)
+    create = partial(_llvm_target(named).create_target_machine, processor, features, opt=2)
+    if not named:
+        return create(jit=True)
+    return create(reloc="static" if triple.startswith("wasm") else "pic", codemodel="default")
 
 
 @contextmanager
@@ -83,13 +88,18 @@ def _pass_manager() -> Iterator[Any]:
 
 
 @cache
-def _llvm_target() -> Any:
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    return llvm.Target.from_triple(llvm.get_process_triple())
+def _llvm_target(triple: str) -> Any:
+    """An empty triple means this process's, which is quicker to set up."""
+    if triple:
+        llvm.initialize_all_targets()
+        llvm.initialize_all_asmprinters()
+    else:
+        llvm.initialize_native_target()
+        llvm.initialize_native_asmprinter()
+    return llvm.Target.from_triple(triple or llvm.get_process_triple())
 
 
-def _emit_object(machine: Any, module: Any) -> bytes:
+def emit_object(machine: Any, module: Any) -> bytes:
     library = llvm.ffi.lib
     with llvm.ffi.OutputString() as error:
         buffer = _unlocked("TargetMachineEmitToMemory")(machine, module, True, error)

@@ -13,6 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
+from lucilite.compiler.cpu.target import Target
+
 _FLOATS = {"float16": "half", "float32": "float", "float64": "double"}
 _BITS = {"half": 16, "float": 32, "double": 64, "ptr": 64, "i8": 8, "i16": 16, "i32": 32, "i64": 64}
 
@@ -49,7 +51,7 @@ class Type(NamedTuple):
         return Type(element, self.lanes)
 
 
-VOID, POINTER, INDEX, INT32 = Type("void"), Type("ptr"), Type("i64"), Type("i32")
+VOID, POINTER, INT32, INT64 = Type("void"), Type("ptr"), Type("i32"), Type("i64")
 
 
 class Value:
@@ -90,6 +92,11 @@ class Value:
         if target == self.type:
             return self
         return self.function.emit(target, f"{instruction} {self} to {target}")
+
+    def as_index(self) -> "Value":
+        """An integer that is not negative, or a condition, in the type that counts bytes."""
+        index = self.function.index_type
+        return self.cast("zext" if self.type.bits < index.bits else "trunc", index)
 
     def viewed_as(self, element: str) -> "Value":
         """Reinterpret a vector's bits as elements of another type."""
@@ -166,12 +173,12 @@ class Value:
         self.function.line(f"store {value}, {self}, align 1")
 
     def atomic_load(self) -> "Value":
-        return self.function.emit(INDEX, f"load atomic i64, {self} seq_cst, align 8")
+        return self.function.emit(INT64, f"load atomic i64, {self} seq_cst, align 8")
 
     def atomic(self, operation: str, operand: "Index") -> "Value":
         """Apply xchg, add and so on to the word at this address, and return its old value."""
         word = self.function.index(operand)
-        return self.function.emit(INDEX, f"atomicrmw {operation} {self}, {word} seq_cst")
+        return self.function.emit(INT64, f"atomicrmw {operation} {self}, {word} seq_cst")
 
     def atomic_replace(self, expected: "Index", wanted: "Index") -> "Value":
         """Compare and swap. The result says whether `expected` was found and replaced."""
@@ -254,6 +261,10 @@ class Value:
 Index = Value | int
 
 
+def index_type(target: Target) -> Type:
+    return Type(f"i{target.address_bits}")
+
+
 def is_static(size: Index) -> bool:
     """False for a dynamic size, which takes an integer's place while a routine is emitted."""
     return not isinstance(size, Value)
@@ -287,8 +298,9 @@ class Function:
     identical instructions, and stores each changed variable only once, at the end.
     """
 
-    def __init__(self, name: str, *parameter_types: Type) -> None:
+    def __init__(self, name: str, target: Target, *parameter_types: Type) -> None:
         self._name = name
+        self.target, self.index_type = target, index_type(target)
         self.parameters = [Value(self, kind, f"%p{i}") for i, kind in enumerate(parameter_types)]
         self.result = Value(self, VOID, "")
         self.changed_variables: dict[Value, Value] = {}  # In this block, by their slots.
@@ -324,7 +336,7 @@ class Function:
     def dynamic_size(self, table: Value, offset: int) -> Value:
         """Load a size from a table that is one of the function's parameters."""
         address = self._on_entry(POINTER, f"getelementptr i8, {table}, i64 {offset}")
-        return self._on_entry(INDEX, f"load i64, {address}")
+        return self._on_entry(self.index_type, f"load {self.index_type}, {address}")
 
     def stack_slot(self, slot_type: Type, count: int = 1) -> Value:
         slot = Value(self, POINTER, f"%{self._new_name('s')}")
@@ -336,15 +348,20 @@ class Function:
         text = f"splat ({value_type.element} {literal})" if value_type.lanes else literal
         return Value(self, value_type, text)
 
+    def address_of(self, symbol: str) -> Value:
+        """The address of data that another module defines."""
+        self._declarations[symbol] = f"@{symbol} = external global i8"
+        return Value(self, POINTER, f"@{symbol}")
+
     def vector(self, element: str, numbers: Sequence[Any]) -> Value:
         items = ", ".join(f"{element} {_literal(Type(element), number)}" for number in numbers)
         return Value(self, Type(element, len(numbers)), f"<{items}>")
 
     def index(self, value: Index) -> Value:
-        return value if isinstance(value, Value) else self.constant(INDEX, value)
+        return value if isinstance(value, Value) else self.constant(self.index_type, value)
 
     def call(self, callee: str | Value, result_type: Type, *arguments: Value) -> Value:
-        """Call an intrinsic by name, or a function through a pointer."""
+        """Call a function or an intrinsic by name, or a function through a pointer."""
         if isinstance(callee, str):
             types = ", ".join(str(argument.type) for argument in arguments)
             self._declarations[callee] = f"declare {result_type} @{callee}({types})"
@@ -368,7 +385,7 @@ class Function:
             index = counter.get()
             yield index
             counter.set(index + step)
-            self._end_block(f"{counter.get() < stop}, label %{body}, label %{done}", done)
+            self._end_block(f"br {counter.get() < stop}, label %{body}, label %{done}", done)
 
     @contextmanager
     def tiles(self, extent: int, size: int, piece: Index = 0, pieces: int = 1) -> Iterator[Value]:
@@ -389,18 +406,28 @@ class Function:
         body, done = self._new_name("loop"), self._new_name("done")
         self._enter(body)
         yield done
-        self._end_block(f"label %{body}", done)
+        self._end_block(f"br label %{body}", done)
 
     def leave(self, label: str, condition: Value) -> None:
         stay = self._new_name("stay")
-        self._end_block(f"{condition}, label %{label}, label %{stay}", stay)
+        self._end_block(f"br {condition}, label %{label}, label %{stay}", stay)
 
     @contextmanager
     def when(self, condition: Value) -> Iterator[None]:
         then, after = self._new_name("then"), self._new_name("after")
-        self._end_block(f"{condition}, label %{then}, label %{after}", then)
+        self._end_block(f"br {condition}, label %{then}, label %{after}", then)
         yield
         self._enter(after)
+
+    def switch(self, number: Value, cases: Sequence[int]) -> Iterator[int]:
+        """Iterate over the cases. What is emitted for each runs only if `number` equals it."""
+        labels, after = [self._new_name("case") for _ in cases], self._new_name("after")
+        table = (f"{number.like(x)}, label %{y}" for x, y in zip(cases, labels, strict=True))
+        following = [*labels, after]
+        self._end_block(f"switch {number}, label %{after} [{' '.join(table)}]", following[0])
+        for case, next_label in zip(cases, following[1:], strict=True):
+            yield case
+            self._end_block(f"br label %{after}", next_label)
 
     def _on_entry(self, result_type: Type, text: str) -> Value:
         if text not in self._size_values:
@@ -408,13 +435,13 @@ class Function:
         return self._size_values[text]
 
     def _enter(self, label: str) -> None:
-        self._end_block(f"label %{label}", label)
+        self._end_block(f"br label %{label}", label)
 
     def _end_block(self, branch: str, next_label: str) -> None:
         for slot, value in self.changed_variables.items():
             slot.store(value)
         self.changed_variables, self._computed = {}, {}
-        self._lines += [f"  br {branch}", f"{next_label}:"]
+        self._lines += [f"  {branch}", f"{next_label}:"]
 
     def _new_name(self, prefix: str) -> str:
         self._count += 1

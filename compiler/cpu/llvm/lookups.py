@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lucilite.compiler.cpu.llvm.ir import INDEX, Type, Value
+from lucilite.compiler.cpu.llvm.ir import Type, Value
 from lucilite.compiler.cpu.llvm.vectors import concatenated
 from lucilite.compiler.cpu.target import Target
 from lucilite.models.element_type import Array
@@ -14,7 +14,7 @@ def gather(table: Value, indices: Value, element: Type) -> Value:
     """table[indices], with scalar loads, because most processors' gathers are no faster."""
     result = table.function.constant(indices.type.holding(element.element), 0)
     for lane in range(indices.type.lanes):
-        offset = indices.lane(lane).cast("zext", INDEX) * (element.bits // 8)
+        offset = indices.lane(lane).as_index() * (element.bits // 8)
         result = result.with_lane(lane, (table + offset).load(element))
     return result
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from lucilite.compiler.cpu.llvm.ir import INDEX, INT32, VOID, Function
+from lucilite.compiler.cpu.llvm.ir import INT32, INT64, VOID, Function
 from lucilite.compiler.cpu.target import Target
 
 _X86_FLUSH_AND_READ_AS_ZERO = 0x8040  # In MXCSR.
@@ -21,7 +21,7 @@ def flushing(f: Function, target: Target) -> Iterator[None]:
         yield
         f.call("llvm.x86.sse.ldmxcsr", VOID, saved)
     elif target.family == "arm":
-        mode = f.call("llvm.aarch64.get.fpcr", INDEX)
+        mode = f.call("llvm.aarch64.get.fpcr", INT64)
         f.call("llvm.aarch64.set.fpcr", VOID, mode | _ARM_FLUSH)
         yield
         f.call("llvm.aarch64.set.fpcr", VOID, mode)

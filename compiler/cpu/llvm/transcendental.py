@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from lucilite.compiler.cpu.llvm.emulation import rint
 from lucilite.compiler.cpu.llvm.ir import Value
 from lucilite.kernels.bases.error_function import ERFC_SERIES
 
@@ -128,7 +129,7 @@ def _sine(x: Value, extra_turns: float) -> Value:
     """Measure the angle in turns, so that whole turns can be dropped exactly at any size."""
 
     def fraction(turns: Value) -> Value:
-        return turns - turns.intrinsic("rint")
+        return turns - rint(turns)
 
     wide = _widened(x)
     parts = (fraction(wide * piece) for piece in _TURNS_PER_RADIAN)
@@ -142,8 +143,8 @@ def power(x: Value, y: Value) -> Value:
     """x**y with C's special cases. It takes float64, as y multiplies the logarithm's error."""
     base = x.intrinsic("fabs")
     magnitude = _wide_exp2(_widened(y) * _wide_log2(_widened(base))).cast("fptrunc", x.type)
-    is_whole = y.intrinsic("rint").compare("eq", y)
-    is_odd = is_whole & (y * 0.5).intrinsic("rint").compare("ne", y * 0.5)
+    is_whole = rint(y).compare("eq", y)
+    is_odd = is_whole & rint(y * 0.5).compare("ne", y * 0.5)
     signed = is_odd.choose(magnitude.intrinsic("copysign", x), magnitude)
     is_complex = (x < 0) & (x > -math.inf) & ~is_whole
     is_one = x.compare("eq", 1) | y.compare("eq", 0) | (x.compare("eq", -1) & is_whole & ~is_odd)

@@ -5,6 +5,7 @@ from functools import reduce
 
 import numpy as np
 
+from lucilite.compiler.cpu.llvm import emulation
 from lucilite.compiler.cpu.llvm.ir import Type, Value
 from lucilite.compiler.cpu.target import Target
 
@@ -14,6 +15,11 @@ _MULTIPLY_PAIRS = {16: "sse2.pmadd.wd", 32: "avx2.pmadd.wd", 64: "avx512.pmaddw.
 def convert(value: Value, source_is_signed: bool, target: Type) -> Value:
     """Convert to another element type. Floats are truncated toward zero to become integers."""
     source = value.type
+    if source.element == "half" != target.element:
+        return convert(emulation.from_float16(value), True, target)
+    if target.element == "half" and source.element not in ("half", "double"):
+        # An integer that float32 would round overflows float16 anyway.
+        return emulation.to_float16(convert(value, source_is_signed, target.holding("float")))
     if source.is_float and target.is_float:
         return value.cast("fpext" if target.bits > source.bits else "fptrunc", target)
     if source.is_float:
@@ -38,6 +44,8 @@ def add_products(target: Target, acc: Value, x: Value, weights: Value, step_type
         return function.call(f"llvm.x86.avx512.{name}.{32 * lanes}", acc.type, acc, a, b)
     if target.family == "x86":
         return acc + function.call(f"llvm.x86.{_MULTIPLY_PAIRS[4 * lanes]}", acc.type, a, b)
+    if target.family == "wasm":
+        return acc + function.call("llvm.wasm.dot", acc.type, a, b)
     wide = Type("i32", 2 * lanes)
     products = a.cast("sext", wide) * b.cast("sext", wide)
     return acc + add_neighbours(products.part(0, lanes), products.part(lanes, lanes))

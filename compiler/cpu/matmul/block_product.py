@@ -227,7 +227,7 @@ class BlockProductRoutine(Routine):
 
 def block_product_call(primitive: BlockProduct, target: Target) -> RoutineCall:
     (channels, depth), blocks = primitive.weights.shape, primitive.scales.shape[1]
-    has_halves = target.widens_float16 and fits_float16(primitive.scales)
+    has_halves = target.converts_float16 and fits_float16(primitive.scales)
     scale_type = "float16" if has_halves else "float32"
     layout = BlockLayout(target, channels, blocks, depth // blocks // _PER_WORD, scale_type)
     epilogue = Epilogue.of(primitive.formula, primitive.target, [primitive.target.rank - 1])

@@ -89,7 +89,7 @@ class MultiplyFormat:
         """A type that holds the weights exactly in half the bytes, and is quick to widen."""
         if self.step_type == "int16":
             return "int8" if _fits_int8(primitive) else None
-        if self.step_type != "float32" or not target.widens_float16:
+        if self.step_type != "float32" or not target.converts_float16:
             return None
         return "float16" if fits_float16(primitive.weights) else None
 

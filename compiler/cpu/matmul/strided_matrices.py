@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Self
 
-from lucilite.compiler.cpu.llvm.ir import INDEX, Function, Index, Type, Value, Variable, is_static
+from lucilite.compiler.cpu.llvm.ir import Function, Index, Type, Value, Variable, is_static
 from lucilite.compiler.cpu.llvm.prefetching import STREAMS
 from lucilite.compiler.cpu.routine import ceil_div, unravel
 from lucilite.compiler.cpu.routines.reduction import across_lanes
@@ -65,7 +65,7 @@ class LargestMagnitude:
         self._scanned, self._result = Variable(f.index(0)), Variable(f.constant(Type("float"), 0))
 
     def of(self, matrix: Value) -> Value:
-        f, address = matrix.function, matrix.cast("ptrtoint", INDEX)
+        f, address = matrix.function, matrix.cast("ptrtoint", matrix.function.index_type)
         with f.when(address.compare("ne", self._scanned.get())):
             self._scanned.set(address)
             self._result.set(self._scan(matrix))

@@ -78,7 +78,9 @@ class FourierRoutine(Routine):
                 starts = ((row + lane) * self.length + start + offset for lane in range(self.lanes))
                 lines = [(source + at * (stored.bits // 8)).load(stored) for at in starts]
                 columns += [x.cast("fpext", self.vector) for x in vectors.transposed(lines)]
-            first = (start >> 1).intrinsic("bitreverse").binary("lshr", 64 - self.levels)
+            first = (
+                (start >> 1).intrinsic("bitreverse").binary("lshr", start.type.bits - self.levels)
+            )
             for pair in range(step // 2):
                 place = first + int(f"{pair:0{self.levels}b}"[::-1], 2)
                 self._store(work, place, _Complex(*columns[2 * pair : 2 * pair + 2]))

@@ -2,7 +2,7 @@
 
 import math
 
-from lucilite.compiler.cpu.llvm.ir import INDEX, Type, Value
+from lucilite.compiler.cpu.llvm.ir import INT64, Type, Value
 from lucilite.compiler.cpu.routine import Routine, RoutineArguments, RoutineCall, unravel
 from lucilite.compiler.cpu.target import Target
 from lucilite.compiler.dynamic_sizes import follows_batch, with_dynamic_extents
@@ -48,8 +48,8 @@ class BlocksRoutine(Routine):
     def _start(self, starts: Value, row: Value, axis: int) -> Value:
         stored = Type.of(self.start_type)
         address = starts + (row * self.depth + (axis - self.axis)) * (stored.bits // 8)
-        start = address.load(stored).cast("sext", INDEX)
-        return start.at_least(0).at_most(self.within[axis] - self.block[axis])
+        start = address.load(stored).cast("sext", INT64)
+        return start.at_least(0).at_most(self.within[axis] - self.block[axis]).as_index()
 
     def _move(self, source: Value, target: Value) -> None:
         with source.function.tiles(self.run_bytes, self.move_bytes) as at:

@@ -11,7 +11,7 @@ from lucilite.compiler.cpu.epilogues.emitter import EpilogueEmitter
 from lucilite.compiler.cpu.epilogues.epilogue import Epilogue
 from lucilite.compiler.cpu.epilogues.operations import is_signed
 from lucilite.compiler.cpu.llvm import vectors
-from lucilite.compiler.cpu.llvm.ir import INDEX, INT32, Type, Value, Variable
+from lucilite.compiler.cpu.llvm.ir import INT32, Type, Value, Variable
 from lucilite.compiler.cpu.routine import (
     Pointer,
     Routine,
@@ -83,7 +83,7 @@ class InterpolationRoutine(Routine):
 
     def _entry(self, blend: Value, index: Value, lanes: int) -> tuple[list[Value], list[Value]]:
         entry = blend + index * _ENTRY_BYTES
-        positions = [(entry + at).load(INT32).cast("zext", INDEX) for at in (0, 4)]
+        positions = [(entry + at).load(INT32).as_index() for at in (0, 4)]
         return positions, [
             (entry + at).load(Type.of(self.accumulator_type)).splat(lanes) for at in (8, 12)
         ]

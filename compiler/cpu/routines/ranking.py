@@ -7,7 +7,7 @@ no branch that is hard to predict.
 
 from lucilite.compiler.cpu.epilogues.operations import is_signed
 from lucilite.compiler.cpu.llvm import vectors
-from lucilite.compiler.cpu.llvm.ir import INDEX, INT32, Type, Value, Variable
+from lucilite.compiler.cpu.llvm.ir import INT32, Type, Value, Variable
 from lucilite.compiler.cpu.routine import Routine, RoutineArguments, RoutineCall, round_up
 from lucilite.compiler.cpu.routines.reduction import across_lanes
 from lucilite.compiler.cpu.target import Target
@@ -49,7 +49,7 @@ class RankingRoutine(Routine):
                 rank = self._rank(
                     chosen, place.cast("trunc", INT32), (chosen + place * 4).load(INT32)
                 )
-                write = target + (row * self.k + rank.cast("zext", INDEX)) * 4
+                write = target + (row * self.k + rank.as_index()) * 4
                 write.store((positions + place * 4).load(INT32))
 
     def _make_keys(self, source: Value, start: Value, keys: Value) -> None:
@@ -96,9 +96,7 @@ class RankingRoutine(Routine):
         lanes = self.target.lanes
         with f.loop(0, self.length, lanes) as start:
             is_candidate = (keys + start * 4).load(Type("i32", lanes)) >= threshold.splat(lanes)
-            candidates = Variable(
-                is_candidate.cast("bitcast", Type(f"i{lanes}")).cast("zext", INDEX)
-            )
+            candidates = Variable(is_candidate.cast("bitcast", Type(f"i{lanes}")).as_index())
             with f.forever() as done:
                 f.leave(done, candidates.get().compare("eq", 0) | (count.get() >= self.k))
                 # Find the lowest set bit, and then clear it.
@@ -108,7 +106,7 @@ class RankingRoutine(Routine):
                 (chosen + count.get() * 4).store(key)
                 (positions + count.get() * 4).store(at.cast("trunc", INT32))
                 is_tie = key.compare("eq", threshold)
-                count.set(count.get() + (~is_tie | (ties.get() > 0)).cast("zext", INDEX))
+                count.set(count.get() + (~is_tie | (ties.get() > 0)).as_index())
                 ties.set(ties.get() - is_tie.cast("zext", INT32))
         self._pad(chosen, self.k)
 

@@ -7,7 +7,7 @@ compared with the boxes that were chosen before it, a vector of them at a time.
 from collections.abc import Sequence
 
 from lucilite.compiler.cpu.llvm import vectors
-from lucilite.compiler.cpu.llvm.ir import INDEX, INT32, Index, Type, Value, Variable
+from lucilite.compiler.cpu.llvm.ir import INT32, INT64, Index, Type, Value, Variable
 from lucilite.compiler.cpu.routine import Routine, RoutineArguments, RoutineCall
 from lucilite.compiler.cpu.target import Target
 from lucilite.compiler.dynamic_sizes import follows_batch, follows_shape
@@ -23,7 +23,7 @@ _MAX_PAIRS = 2**30  # More may take seconds, and a native call cannot be interru
 
 def _entry(score: Value, index: Value) -> Value:
     """A candidate as one word."""
-    return score.cast("bitcast", INT32).cast("zext", INDEX) << 32 | index
+    return score.cast("bitcast", INT32).cast("zext", INT64) << 32 | index.cast("zext", INT64)
 
 
 def _score_of(entry: Value) -> Value:
@@ -31,7 +31,7 @@ def _score_of(entry: Value) -> Value:
 
 
 def _index_of(entry: Value) -> Value:
-    return entry & 2**32 - 1
+    return (entry & 2**32 - 1).as_index()
 
 
 class _CandidateHeap:
@@ -55,7 +55,7 @@ class _CandidateHeap:
             left = hole.get() * 2 + 1
             f.leave(done, left >= size)
             is_right = (left + 1 < size) & ~self._precedes(self._load(left), self._load(left + 1))
-            child = left + is_right.cast("zext", INDEX)
+            child = left + is_right.as_index()
             self._store(hole.get(), self._load(child))
             hole.set(child)
         self._sift_up(last, hole.get())
@@ -81,7 +81,7 @@ class _CandidateHeap:
         )
 
     def _load(self, place: Index) -> Value:
-        return (self._memory + place * 8).load(INDEX)
+        return (self._memory + place * 8).load(INT64)
 
     def _store(self, place: Index, entry: Value) -> None:
         (self._memory + place * 8).store(entry)
@@ -125,7 +125,7 @@ class SuppressionRoutine(Routine):
                 f.leave(done, heap.size.get().compare("eq", 0) | (stop >= most))
                 entry = heap.pop()
                 index, compared = _index_of(entry), scratch.compared + _index_of(entry) * 4
-                box, start = _load_box(boxes + index * 16), compared.load(INT32).cast("zext", INDEX)
+                box, start = _load_box(boxes + index * 16), compared.load(INT32).as_index()
                 with f.when(self._survives(box, scratch, start, stop, iou_threshold, *sigma)):
                     score = _decayed(_score_of(entry), scratch, start, stop, *sigma)
                     if not self.detection_rules:
@@ -151,7 +151,7 @@ class SuppressionRoutine(Routine):
             some = (scores + start * 4).load(Type("float", lanes))
             passes = some.compare("ge" if self.detection_rules else "gt", threshold.splat(lanes))
             passes &= self._lanes_below(self.count - start)
-            remaining = Variable(passes.cast("bitcast", Type(f"i{lanes}")).cast("zext", INDEX))
+            remaining = Variable(passes.cast("bitcast", Type(f"i{lanes}")).as_index())
             with f.forever() as done:
                 bits = remaining.get()
                 f.leave(done, bits.compare("eq", 0))

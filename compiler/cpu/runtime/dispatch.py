@@ -9,8 +9,8 @@ import enum
 
 from lucilite.compiler.cache.program_image import HeaderField, RecordField
 from lucilite.compiler.cpu.llvm.ir import (
-    INDEX,
     INT32,
+    INT64,
     POINTER,
     VOID,
     Function,
@@ -55,7 +55,7 @@ def _worker_slot(pool: Value, worker: Value) -> Value:
 def _run_items(
     program: Value, record: Value, thread: Value | int, first: Value, last: Value
 ) -> None:
-    stride = _word(program, HeaderField.SCRATCH_STRIDE).load(INDEX)
+    stride = _word(program, HeaderField.SCRATCH_STRIDE).load(INT64)
     scratch = _word(program, HeaderField.SCRATCH).load(POINTER) + stride * thread
     code, pointers = (
         _word(record, field).load(POINTER) for field in (RecordField.CODE, RecordField.ARGUMENTS)
@@ -83,7 +83,7 @@ def _take_chunks(pool: Value, thread: Value | int, from_front: bool) -> None:
                 _word(pool, x).load(POINTER) for x in (PoolField.PROGRAM, PoolField.RECORD)
             )
             items, chunks = (
-                _word(record, x).load(INDEX) for x in (RecordField.ITEMS, RecordField.CHUNKS)
+                _word(record, x).load(INT64) for x in (RecordField.ITEMS, RecordField.CHUNKS)
             )
             chunk = state & 0xFFFFFFFF if from_front else (state >> 32) - 1
             _run_items(
@@ -95,7 +95,7 @@ def _take_chunks(pool: Value, thread: Value | int, from_front: bool) -> None:
 def _wake_workers(pool: Value) -> None:
     """Only the thread that clears a worker's flag releases its lock, so it is released once."""
     f = pool.function
-    with f.loop(0, _word(pool, PoolField.WORKERS).load(INDEX)) as worker:
+    with f.loop(0, _word(pool, PoolField.WORKERS).load(INT64)) as worker:
         slot = _worker_slot(pool, worker)
         with f.when(slot.atomic_load() > 0), f.when(slot.atomic("xchg", 0) > 0):
             release = _word(pool, PoolField.RELEASE_LOCK).load(POINTER)
@@ -122,26 +122,26 @@ class RunProgram(_SpinningRoutine):
     """
 
     def render(self) -> str:
-        f = Function(ENTRY, POINTER, INDEX)
+        f = Function(ENTRY, self.target, POINTER, INT64)
         program, first = f.parameters
         pool = _word(program, HeaderField.POOL).load(POINTER)
-        has_pool = Variable(_word(program, HeaderField.POOL).load(INDEX).compare("ne", 0))
+        has_pool = Variable(_word(program, HeaderField.POOL).load(INT64).compare("ne", 0))
         with f.when(has_pool.get()):
             has_pool.set(_word(pool, PoolField.BUSY).atomic_replace(0, 1))
         position, budget = Variable(first), Variable(f.index(CYCLE_BUDGET))
         paused = Variable(f.index(0))
         with f.forever() as done:
-            f.leave(done, position.get() >= _word(program, HeaderField.RECORDS).load(INDEX))
+            f.leave(done, position.get() >= _word(program, HeaderField.RECORDS).load(INT64))
             record = _word(program, len(HeaderField)) + position.get() * (8 * len(RecordField))
             position.set(position.get() + 1)
-            is_call = _word(record, RecordField.CODE).load(INDEX).compare("ne", 0)
+            is_call = _word(record, RecordField.CODE).load(INT64).compare("ne", 0)
             with f.when(is_call):
                 self._run(pool, has_pool.get(), program, record)
             with f.when(~is_call), f.when(_is_jump_taken(record)):
-                budget.set(budget.get() - _word(record, RecordField.CYCLES).load(INDEX))
+                budget.set(budget.get() - _word(record, RecordField.CYCLES).load(INT64))
                 paused.set((budget.get() > 0).choose(f.index(0), position.get()))
                 f.leave(done, paused.get() > 0)
-                position.set(_word(record, RecordField.DESTINATION).load(INDEX))
+                position.set(_word(record, RecordField.DESTINATION).load(INT64))
         with f.when(has_pool.get()):
             _word(pool, PoolField.BUSY).atomic("xchg", 0)
         f.result = paused.get()
@@ -149,14 +149,14 @@ class RunProgram(_SpinningRoutine):
 
     def _run(self, pool: Value, has_pool: Value, program: Value, record: Value) -> None:
         f = pool.function
-        is_shared = has_pool & (_word(record, RecordField.CHUNKS).load(INDEX) > 1)
+        is_shared = has_pool & (_word(record, RecordField.CHUNKS).load(INT64) > 1)
         with f.when(is_shared):
             self._share(pool, program, record)
         with f.when(~is_shared):
-            _run_items(program, record, 0, f.index(0), _word(record, RecordField.ITEMS).load(INDEX))
+            _run_items(program, record, 0, f.index(0), _word(record, RecordField.ITEMS).load(INT64))
 
     def _share(self, pool: Value, program: Value, record: Value) -> None:
-        f, chunks = pool.function, _word(record, RecordField.CHUNKS).load(INDEX)
+        f, chunks = pool.function, _word(record, RecordField.CHUNKS).load(INT64)
         _word(pool, PoolField.PROGRAM).store(program)
         _word(pool, PoolField.RECORD).store(record)
         _word(pool, PoolField.FINISHED).store(f.index(0))
@@ -174,7 +174,7 @@ class WorkerLoop(_SpinningRoutine):
     """The main loop of a worker thread. Takes the pool and the worker's number."""
 
     def render(self) -> str:
-        f = Function(ENTRY, POINTER, INDEX)
+        f = Function(ENTRY, self.target, POINTER, INT64)
         pool, worker = f.parameters
         spins = Variable(f.index(0))
         with f.forever() as stopped:
@@ -206,7 +206,7 @@ class StopWorkers(Routine):
     """Takes the pool, and makes its workers return."""
 
     def render(self) -> str:
-        f = Function(ENTRY, POINTER)
+        f = Function(ENTRY, self.target, POINTER)
         _word(f.parameters[0], PoolField.STOP).atomic("xchg", 1)
         _wake_workers(f.parameters[0])
         return str(f)

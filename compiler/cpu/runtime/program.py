@@ -62,8 +62,7 @@ class CpuProgram:
     def sources(self) -> list[Source]:
         numbers = self.image.instructions[:, RecordField.CODE].tolist()
         routines = [self.routines[number] for number in numbers if number != JUMP]
-        names = [type(each).__name__.removesuffix("Routine").lower() for each in routines]
-        return [Source(f"{name}.ll", x.render()) for name, x in zip(names, routines, strict=True)]
+        return [Source(f"{each.kind}.ll", each.render()) for each in routines]
 
     def bind(self, arrays: Mapping[Operand, Array], scratch: Array) -> Callable[[], object]:
         return self._bind(arrays, scratch)[0]
