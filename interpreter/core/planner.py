@@ -195,11 +195,10 @@ class Planner:
             steps = list(map(self._lower, nodes))
         except (KernelError, OperatorError):  # That is an error only if the subgraph ever runs.
             raise NotLowerableError(f"{where} fails on inputs of these shapes") from None
-        for node in nodes:
-            if node.fallback_reason:
-                raise NotLowerableError(f"{node}: {node.fallback_reason}")
-        if dynamic_node:
-            raise NotLowerableError(f"{dynamic_node}: {DATA_DEPENDENT_SHAPES}")
+        reasons = [f"{node}: {node.fallback_reason}" for node in nodes if node.fallback_reason]
+        reasons += [f"{dynamic_node}: {DATA_DEPENDENT_SHAPES}"] if dynamic_node else []
+        if reasons:
+            raise NotLowerableError("; ".join(reasons))
         primitives = [primitive for step in steps for primitive in step.primitives]
         if sum(1 for _ in flattened(primitives)) > _MAX_INLINED_PRIMITIVES:
             raise NotLowerableError(f"{where} is too long to inline")

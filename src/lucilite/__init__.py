@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from lucilite.tools.conformance.pytest_cases import conformance_tests
     from lucilite.tools.differences.api import diff
     from lucilite.tools.editing.api import edit
+    from lucilite.tools.exporting.api import export
     from lucilite.tools.inspection.summary import inspect
     from lucilite.tools.prediction import Prediction
     from lucilite.tools.predictor import Predictor
@@ -61,6 +62,7 @@ __all__ = [
     "conformance_tests",
     "diff",
     "edit",
+    "export",
     "inspect",
     "load_model",
     "register",
@@ -81,6 +83,7 @@ _NAMES_BY_MODULE = {
     "interpreter.errors": "DelegateError OperatorError StateError UsageError",
     "tools.differences.api": "diff",
     "tools.editing.api": "edit",
+    "tools.exporting.api": "export",
     "tools.inspection.summary": "inspect",
     "tools.prediction": "Prediction",
     "tools.predictor": "Predictor",

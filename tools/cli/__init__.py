@@ -22,6 +22,7 @@ COMMANDS = {
     "conform": "check kernels on generated cases",
     "edit": "cut a model, fix its shapes, or change the type of its inputs and outputs",
     "diff": "list what differs between two models",
+    "export": "compile a model to an object file or a WebAssembly module that needs no runtime",
     "exec": "run a Python program, with lucilite in place of LiteRT",
 }
 

@@ -299,7 +299,7 @@ class Function:
     """
 
     def __init__(self, name: str, target: Target, *parameter_types: Type) -> None:
-        self._name = name
+        self.name = name
         self.target, self.index_type = target, index_type(target)
         self.parameters = [Value(self, kind, f"%p{i}") for i, kind in enumerate(parameter_types)]
         self.result = Value(self, VOID, "")
@@ -313,7 +313,7 @@ class Function:
 
     def __str__(self) -> str:
         parameters = ", ".join(map(str, self.parameters))
-        head = f"define {self.result.type} @{self._name}({parameters}) nounwind {{"
+        head = f"define {self.result.type} @{self.name}({parameters}) nounwind {{"
         sizes = [f"  {value.name} = {text}" for text, value in self._size_values.items()]
         body = [*self._slots, *sizes, *self._lines, f"  ret {self.result}"]
         return "\n".join([head, *body, "}", *self._declarations.values(), ""])
@@ -446,6 +446,19 @@ class Function:
     def _new_name(self, prefix: str) -> str:
         self._count += 1
         return f"{prefix}{self._count}"
+
+
+def constant_block(symbol: str, first: bytes, size: int, alignment: int) -> str:
+    """A module that defines read-only bytes. Those after the `first` ones are zero."""
+    head, tail = f"[{len(first)} x i8]", f"[{size - len(first)} x i8]"
+    escaped = "".join(f"\\{byte:02x}" for byte in first)
+    content = f'{{{head}, {tail}}} {{{head} c"{escaped}", {tail} zeroinitializer}}'
+    return f"@{symbol} = constant {content}, align {alignment}"
+
+
+def zeroed_block(symbol: str, size: int, alignment: int) -> str:
+    """A module that defines writable bytes, which take no room in the file."""
+    return f"@{symbol} = global [{size} x i8] zeroinitializer, align {alignment}"
 
 
 def _literal(value_type: Type, number: float) -> str:

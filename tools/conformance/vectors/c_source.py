@@ -1,4 +1,4 @@
-"""Write cases as C arrays. Text enters the source only through `_string`, which escapes it."""
+"""Write cases as C arrays. Text enters the source only through `c_string`, which escapes it."""
 
 import hashlib
 import math
@@ -16,13 +16,13 @@ from lucilite.models.element_type import Array, ElementType
 from lucilite.tools.conformance.vectors.description import CaseDescription, TensorDescription
 from lucilite.tools.conformance.vectors.rescaling import CaseRescaling
 from lucilite.tools.oracle.matching import OPERATOR_TOLERANCE
+from lucilite.tools.outputs.c_text import c_string, c_type
 
 TYPES_FILE = "lucilite_case.h"
 _NUMBERS_IN_A_LINE = 12
 _SMALLEST_SHARED_BYTES = 1024
 # A new field in LuciliteCase would make compilers warn about the cases of earlier exports.
 _STEPS_OPTION = "lucilite_tolerance_steps"
-_NEEDS_ESCAPE = re.compile(rb"[^\w .,:/+-]")
 
 # By the digest of its content: the name of an array, and the folder of the case that defines it.
 SharedArrays = dict[bytes, tuple[str, str]]
@@ -55,7 +55,7 @@ def case_header(
     steps = entry.get("tolerance_steps")
     options = case.options | ({_STEPS_OPTION: min(steps, 2**32 - 1)} if steps else {})
     fields = [
-        _string(entry["name"]),
+        c_string(entry["name"]),
         *map(int, (entry["must_be_refused"], entry["is_beyond_litert"], case.is_whole_model)),
         entry["calls"],
         *source.table("inputs", "LuciliteTensor", map(source.tensor, case.inputs)),
@@ -101,9 +101,9 @@ class _Definitions:
     def option(self, named: tuple[str, Any]) -> str:
         name, value = named
         if isinstance(value, str):
-            return _record(_string(name), _string(value), 0, "NULL")
+            return _record(c_string(name), c_string(value), 0, "NULL")
         numbers = np.array(value, np.float64).ravel()
-        return _record(_string(name), "NULL", numbers.size, self.numbers("option", numbers))
+        return _record(c_string(name), "NULL", numbers.size, self.numbers("option", numbers))
 
     def rescales(self, rescaling: CaseRescaling) -> Iterable[str]:
         for name, each in rescaling.multipliers.items():
@@ -111,25 +111,24 @@ class _Definitions:
                 self.numbers("multipliers", each.mantissa),
                 self.numbers("shifts", each.exponent),
             )
-            yield _record(_string(name), each.mantissa.size, *arrays)
+            yield _record(c_string(name), each.mantissa.size, *arrays)
 
-    def table(self, label: str, c_type: str, rows: Iterable[str]) -> tuple[int, str]:
+    def table(self, label: str, element: str, rows: Iterable[str]) -> tuple[int, str]:
         """Define an array of records, and return its length and its name."""
         listed = list(rows)
-        return len(listed), self._array(label, c_type, listed)
+        return len(listed), self._array(label, element, listed)
 
     def numbers(self, label: str, values: Array, attribute: str = "") -> str:
-        c_type = {"float32": "float", "float64": "double"}.get(values.dtype.name)
-        suffix = "f" if c_type == "float" else "u" if values.dtype.name == "uint64" else ""
-        c_type, flat = attribute + (c_type or f"{values.dtype.name}_t"), values.ravel()
-        digest = hashlib.sha256(c_type.encode() + flat.tobytes()).digest()
+        suffix = {"float32": "f", "uint64": "u"}.get(values.dtype.name, "")
+        element, flat = attribute + c_type(values.dtype.name), values.ravel()
+        digest = hashlib.sha256(element.encode() + flat.tobytes()).digest()
         if digest in self._shared:
             name, folder = self._shared[digest]
             self.included |= {f"{folder}/case.h": None} if folder != self._folder else {}
             return name
         starts = range(0, flat.size, _NUMBERS_IN_A_LINE)
         name = self._array(
-            label, c_type, [_row(flat[at : at + _NUMBERS_IN_A_LINE], suffix) for at in starts]
+            label, element, [_row(flat[at : at + _NUMBERS_IN_A_LINE], suffix) for at in starts]
         )
         if flat.nbytes >= _SMALLEST_SHARED_BYTES:
             self._shared[digest] = name, self._folder
@@ -140,17 +139,17 @@ class _Definitions:
             return "NULL"
         flat = np.concatenate([values.ravel() for values in calls])
         if element_type is STRING:
-            strings = [_record(len(each), _string(each)) for each in flat.tolist()]
+            strings = [_record(len(each), c_string(each)) for each in flat.tolist()]
             return self.table("data", "LuciliteString", strings)[1]
         if element_type in (BOOL, *NARROW_FLOATS):
             return self.numbers("data", flat.view(f"u{flat.itemsize}"))
         return self.numbers("data", flat.view(flat.real.dtype))
 
-    def _array(self, label: str, c_type: str, rows: Sequence[str]) -> str:
+    def _array(self, label: str, element: str, rows: Sequence[str]) -> str:
         if not rows:  # C has no empty arrays.
             return "NULL"
         name = f"{_identifier(self._folder)}_{len(self.lines)}_{label}"
-        self.lines.append(f"static const {c_type} {name}[] = {_braced(rows)};")
+        self.lines.append(f"static const {element} {name}[] = {_braced(rows)};")
         return name
 
 
@@ -165,13 +164,6 @@ def _number(value: np.generic, suffix: str) -> str:
     text = str(value)
     macros = {"nan": "NAN", "inf": "INFINITY", "-inf": "-INFINITY", str(-(2**63)): "INT64_MIN"}
     return macros.get(text, text + suffix)
-
-
-def _string(text: str | bytes) -> str:
-    raw = text.encode() if isinstance(text, str) else text
-    # An octal escape ends after three digits, whatever follows it.
-    escaped = _NEEDS_ESCAPE.sub(lambda found: b"\\%03o" % ord(found[0]), raw)
-    return f'"{escaped.decode()}"'
 
 
 def _identifier(text: str) -> str:

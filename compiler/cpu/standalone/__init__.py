@@ -1,0 +1,1 @@
+"""Turn a program image into an object file that needs no runtime."""

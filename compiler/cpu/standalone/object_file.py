@@ -1,0 +1,84 @@
+"""Join a program's routines, its public functions and its constants in one object file."""
+
+import hashlib
+from collections.abc import Collection, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import llvmlite.binding as llvm
+
+from lucilite.compiler import helper_threads
+from lucilite.compiler.cpu.llvm import compiler
+from lucilite.compiler.cpu.llvm.ir import constant_block, zeroed_block
+from lucilite.compiler.cpu.standalone.arena_functions import (
+    SelfTest,
+    address_function,
+    reset_function,
+    self_test_function,
+)
+from lucilite.compiler.cpu.standalone.program import ConstantBlock, StandaloneProgram
+from lucilite.compiler.cpu.standalone.run_function import CONSTANTS, routine_symbol, run_function
+from lucilite.compiler.cpu.target import Target
+from lucilite.kernels.memory import ALIGNMENT
+
+
+class ObjectFile(NamedTuple):
+    code: bytes
+    symbols: list[str]  # The global ones.
+    # WebAssembly only: its loader must put these bytes at the symbol `NAME_constants`.
+    constants: bytes = b""
+
+
+def object_file(program: StandaloneProgram, name: str, test: SelfTest | None) -> ObjectFile:
+    block = ConstantBlock()
+    functions = [
+        reset_function(program, name, block),
+        run_function(program, name, block),
+        address_function(program, f"{name}_input", program.inputs),
+        address_function(program, f"{name}_output", program.outputs),
+        *([self_test_function(program, name, block, test)] if test else []),
+    ]
+    program.require_addressable(block.size)
+    public, constants = [each.name for each in functions], block.content()
+    sources = {each.name: str(each) for each in functions}
+    for number, routine in enumerate(program.assembly.routines[1:], 1):  # Not the dispatcher.
+        sources[routine_symbol(program, number)] = routine.render()
+
+    if program.target.family == "wasm":
+        sources[CONSTANTS] = zeroed_block(CONSTANTS, len(constants), ALIGNMENT)
+        code = helper_threads.run(partial(_compile, sources, name, program.target, public))
+        return ObjectFile(code, [*public, f"{name}_{CONSTANTS}"], bytes(constants))
+    # As IR text, the constants would take many times their size. So they replace a marker.
+    marker = hashlib.sha256(constants).digest()
+    sources[CONSTANTS] = constant_block(CONSTANTS, marker, len(constants), ALIGNMENT)
+    code = helper_threads.run(partial(_compile, sources, name, program.target, public))
+    start = code.index(marker)
+    return ObjectFile(b"".join([code[:start], constants, code[start + len(constants) :]]), public)
+
+
+def _compile(
+    sources: Mapping[str, str], name: str, target: Target, public: Collection[str]
+) -> bytes:
+    """Each source is a module that defines one function or block, which gets its key as a name."""
+    with (
+        llvm.create_context() as context,
+        compiler.target_machine(target) as machine,
+        compiler.optimized("", machine, context) as module,
+    ):
+        module.name = name
+        for symbol, source in sources.items():
+            part = compiler.optimized(source, machine, context)
+            _definition(part).name = symbol
+            module.link_in(part)
+        for each in [*module.functions, *module.global_variables]:
+            if each.name in sources and each.name not in public:
+                is_loaded = each.name == CONSTANTS and target.family == "wasm"
+                each.name, each.linkage = (
+                    f"{name}_{each.name}",
+                    "external" if is_loaded else "internal",
+                )
+        return compiler.emit_object(machine, module)
+
+
+def _definition(module: Any) -> Any:
+    return next(x for x in [*module.functions, *module.global_variables] if not x.is_declaration)

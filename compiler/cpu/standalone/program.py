@@ -1,0 +1,83 @@
+"""A whole model as one program, with a place for everything that it reads and writes."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from lucilite.compiler.arena import ArenaLayout
+from lucilite.compiler.cpu.routine import round_up
+from lucilite.compiler.cpu.runtime.assembly import Assembly
+from lucilite.compiler.cpu.target import Target
+from lucilite.kernels.memory import ALIGNMENT, READ_SLACK
+from lucilite.kernels.operand import Operand
+from lucilite.kernels.record import unique_record
+from lucilite.models.element_type import Array
+from lucilite.models.errors import LimitError
+
+# Code reaches its constants by 32-bit signed offsets, and a 32-bit target its arena too.
+_MAX_BYTES = 2**31 - 2**26
+
+
+@unique_record
+class StandaloneProgram:
+    """Its arena holds the plan's tensors, then the state, then scratch memory."""
+
+    target: Target
+    assembly: Assembly
+    layout: ArenaLayout
+    inputs: Sequence[Operand]
+    outputs: Sequence[Operand]
+    updates: Mapping[Operand, Operand]  # Outputs that must start out equal to an input.
+    initial: Mapping[Operand, Array]  # What `reset` writes: the state, and constant outputs.
+
+    def offsets(self) -> dict[Operand, int]:
+        offsets = dict(self.layout.offsets)
+        for output, source in self.updates.items():  # It moves onto its input, with its parts.
+            start = self.layout.offsets[output]
+            for operand, at in self.layout.offsets.items():
+                if start <= at < start + output.nbytes:
+                    offsets[operand] = self.layout.offsets[source] + at - start
+        end = self.layout.size
+        for operand in self.initial:
+            offsets[operand] = end
+            end += round_up(operand.nbytes, ALIGNMENT)
+        return offsets
+
+    @property
+    def scratch_offset(self) -> int:
+        return self.layout.size + sum(round_up(x.nbytes, ALIGNMENT) for x in self.initial)
+
+    @property
+    def arena_bytes(self) -> int:
+        return self.scratch_offset + self.assembly.image.scratch_stride + READ_SLACK
+
+    def require_addressable(self, constant_bytes: int) -> None:
+        is_narrow = self.target.address_bits == 32
+        size = constant_bytes + is_narrow * self.arena_bytes
+        if size > _MAX_BYTES:
+            what = "constants and arena" if is_narrow else "constants"
+            raise LimitError(
+                f"the exported {what} would take {size:,} bytes; this target allows {_MAX_BYTES:,}"
+            )
+
+
+class ConstantBlock:
+    """All the read-only data of an object file, in one block."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._parts: dict[int, Array] = {}  # By offset.
+
+    def add(self, values: Array) -> int:
+        """Return the offset that the values get."""
+        offset, content = self.size, np.ascontiguousarray(values).reshape(-1).view(np.uint8)
+        if content.size:
+            self._parts[offset] = content
+        self.size += round_up(content.size, ALIGNMENT)
+        return offset
+
+    def content(self) -> bytearray:
+        content = bytearray(self.size + READ_SLACK)
+        for offset, part in self._parts.items():
+            content[offset : offset + part.size] = part.data
+        return content

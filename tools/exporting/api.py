@@ -1,0 +1,110 @@
+"""`lucilite.export`."""
+
+import keyword
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from lucilite.compiler.cpu.standalone.systems import HOST, export_target
+from lucilite.interpreter.core.settings import Settings
+from lucilite.interpreter.environment import read_environment
+from lucilite.interpreter.errors import UsageError
+from lucilite.kernels.base import Arithmetic
+from lucilite.kernels.deadline import time_limit
+from lucilite.models.files import PathLike, split_member
+from lucilite.models.limits import Limits, or_default
+from lucilite.models.source import ModelSource, as_model
+from lucilite.tools.exporting.c_header import c_header
+from lucilite.tools.exporting.destination import ExportFolder
+from lucilite.tools.exporting.interface import ModelInterface
+from lucilite.tools.exporting.python_loader import python_loader
+from lucilite.tools.exporting.web_module import web_files
+from lucilite.tools.outputs.targets import Targets
+from lucilite.tools.ports import EntryPoint
+from lucilite.tools.shape_choices import ShapeChoices, as_choices
+from lucilite.tools.user_kernels import KernelSource, as_kernels
+
+_MAX_NAME_LENGTH = 100
+
+
+@dataclass(frozen=True)
+class ExportResult:
+    interface: ModelInterface
+    files: list[Path]
+
+
+def export(
+    model: ModelSource,
+    output: PathLike,
+    *,
+    name: str | None = None,
+    target: str = HOST,
+    cpu: str | None = None,
+    shapes: ShapeChoices = (),
+    shared: bool = False,
+    self_test: bool = False,
+    signature: str | None = None,
+    arithmetic: Arithmetic = "litert",
+    kernels: KernelSource = None,
+    limits: Limits | None = None,
+) -> ExportResult:
+    """Compile a model for a target, into files in the folder `output` that need no runtime."""
+    name = _default_name(model) if name is None else _checked_name(name)
+    settings = Settings(
+        "cpu", 1, arithmetic, kernels=as_kernels(kernels), limits=or_default(limits)
+    )
+    settings.open_backend()  # It says what is wrong if LLVM is missing, which these imports need.
+    from lucilite.compiler.cpu.standalone.object_file import object_file
+    from lucilite.tools.exporting import linking
+    from lucilite.tools.exporting.planning import standalone_program
+    from lucilite.tools.exporting.self_test import self_test_for
+
+    chosen = export_target(target, cpu, read_environment().target)
+    is_web = chosen.family == "wasm"
+    if is_web and shared:
+        raise UsageError("a shared library is for the other targets: wasm is always linked")
+    if is_web or shared:
+        linking.require_linker()
+    loaded = as_model(model, limits)
+    entry = EntryPoint.of(loaded, signature, as_choices(shapes)).with_settings(settings)
+    if is_web:
+        optional, names = [], [f"{name}.wasm", f"{name}.d.mts", f"{name}.mjs"]
+    else:
+        optional = [linking.library_name(name, chosen), f"{name}.py"]
+        names = [*optional * shared, f"{name}.o", f"{name}.h"]
+    folder = ExportFolder(output, Targets(loaded, kernels), names, optional)
+
+    sizes = [port.shape_without_data for port in entry.inputs]
+    with time_limit(settings.limits.timeout):
+        program = standalone_program(entry, sizes, chosen)
+        code = object_file(program, name, self_test_for(entry, sizes) if self_test else None)
+    interface = ModelInterface.of(entry, program, name, target, self_test)
+    if is_web:
+        files = web_files(interface, linking.wasm_module(code), code.constants)
+    else:
+        files = {f"{name}.o": code.code, f"{name}.h": c_header(interface)}
+    if shared:
+        library, loader = optional
+        files[library] = linking.shared_library(code, name, chosen)
+        files[loader] = python_loader(interface, library)
+    return ExportResult(interface, folder.write(files))
+
+
+def _default_name(model: ModelSource) -> str:
+    """The letters and digits of the file's name."""
+    path = split_member(model)[0] if isinstance(model, str | os.PathLike) else ""
+    words = re.findall("[A-Za-z0-9]+", Path(path.removesuffix(".gz")).stem)
+    name = "_".join(words)[:_MAX_NAME_LENGTH]
+    return (
+        name if name[:1].isalpha() and not keyword.iskeyword(name) else f"model_{name}".strip("_")
+    )
+
+
+def _checked_name(name: str) -> str:
+    if not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name) or len(name) > _MAX_NAME_LENGTH:
+        raise UsageError(
+            f"the name {name!r} becomes part of C identifiers, so it must start with a letter, "
+            f"and have at most {_MAX_NAME_LENGTH} ASCII letters, digits and underscores"
+        )
+    return name

@@ -1,0 +1,59 @@
+"""Write the C header of an exported model."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from lucilite.kernels.memory import ALIGNMENT
+from lucilite.tools.exporting.interface import ExportedTensor, ModelInterface
+from lucilite.tools.outputs.c_text import c_string, c_type
+
+_MAX_NAME_LENGTH = 500  # C99 promises only strings of 4,095 bytes.
+_SELF_TEST = """
+/* Run a stored input, and return 0 if the outputs are right, or -1 - i if output i is wrong.
+ * It overwrites the inputs, and resets the arena before and after. */
+int {name}_self_test(void *arena);
+"""
+
+
+def c_header(interface: ModelInterface) -> bytes:
+    prefix = interface.name.upper()
+    sides = ("INPUT", interface.inputs), ("OUTPUT", interface.outputs)
+    groups = [[f"#define {prefix}_{side}_COUNT {len(tensors)}" for side, tensors in sides]]
+    for side, tensors in sides:
+        groups += [list(_macros(f"{prefix}_{side}_{i}", x)) for i, x in enumerate(tensors)]
+    return interface.filled(
+        "header.h.in",
+        NAME=prefix,
+        alignment=ALIGNMENT,
+        tensors="\n\n".join(map("\n".join, groups)),
+        checks=_statuses(interface.checks),
+        self_test=_SELF_TEST.format(name=interface.name) * interface.has_self_test,
+    )
+
+
+def _macros(prefix: str, tensor: ExportedTensor) -> Iterator[str]:
+    about, element = tensor.as_dict(), c_type(tensor.storage)
+    macros = {
+        "NAME": c_string(about.pop("name")[:_MAX_NAME_LENGTH]),
+        "SIZE": tensor.nbytes,
+        "TYPE": element + f" /* {tensor.type} */" * (about.pop("type") != tensor.storage),
+        "RANK": len(tensor.shape),
+        "SHAPE": _literal(about.pop("shape") or [1]),  # C has no empty initializer.
+        **{key.upper(): _literal(value) for key, value in about.items()},
+    }
+    return (f"#define {prefix}_{key} {value}" for key, value in macros.items())
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, list):
+        return "{" + ", ".join(map(_literal, value)) + "}"
+    text = f"{np.float32(value)!s}f" if isinstance(value, float) else str(value)
+    return f"({text})" if value < 0 else text
+
+
+def _statuses(checks: Sequence[str]) -> str:
+    first = "Another result says which operator refused a value, such as an index out of range:"
+    listed = (f"  {status}: {operator}" for status, operator in enumerate(checks, 1))
+    return "\n * ".join(["", first, *listed]) if checks else ""

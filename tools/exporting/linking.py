@@ -1,0 +1,54 @@
+"""Link an object file with Zig, which has LLVM's linkers and the compiler's runtime."""
+
+import importlib.util
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from lucilite.compiler.cpu.standalone.object_file import ObjectFile
+from lucilite.compiler.cpu.target import Target
+from lucilite.interpreter.errors import UsageError
+from lucilite.models.errors import LuciliteError, install_hint
+
+_WASM_STACK_BYTES = 2**18
+
+
+def require_linker() -> None:
+    if importlib.util.find_spec("ziglang") is None:
+        raise UsageError(f"linking needs {install_hint('export', 'ziglang')}")
+
+
+def library_name(name: str, target: Target) -> str:
+    """With a prefix on every system, Python cannot mistake it for the module of that name."""
+    suffixes = {"linux": "so", "macos": "dylib", "windows": "dll"}
+    return f"lib{name}.{suffixes[_system(target)]}"
+
+
+def shared_library(code: ObjectFile, name: str, target: Target) -> bytes:
+    """On Linux it needs no C library, and so loads with any glibc, and with musl."""
+    processor = target.triple.partition("-")[0].replace("arm64", "aarch64")
+    platform = "arm-linux-eabihf" if processor == "armv7" else f"{processor}-{_system(target)}"
+    options = ["build-lib", "-dynamic", "-target", platform, "--name", name]
+    return _link(code, options, library_name(name, target))
+
+
+def wasm_module(code: ObjectFile) -> bytes:
+    options = ["build-exe", "-fno-entry", "-target", "wasm32-freestanding"]
+    options += ["--stack", str(_WASM_STACK_BYTES), *(f"--export={x}" for x in code.symbols)]
+    return _link(code, options, "model.wasm")
+
+
+def _system(target: Target) -> str:
+    return "macos" if "apple" in target.triple else target.triple.split("-")[2]
+
+
+def _link(code: ObjectFile, options: list[str], output: str) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "model.o").write_bytes(code.code)
+        arguments = [*options, "-OReleaseSmall", "model.o", f"-femit-bin={output}"]
+        command = [sys.executable, "-m", "ziglang", *arguments]
+        run = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+        if run.returncode:
+            raise LuciliteError(f"linking failed: {run.stderr.strip()}")
+        return Path(folder, output).read_bytes()
