@@ -3,6 +3,7 @@
 import keyword
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,16 +14,18 @@ from lucilite.interpreter.errors import UsageError
 from lucilite.kernels.base import Arithmetic
 from lucilite.kernels.deadline import time_limit
 from lucilite.models.files import PathLike, split_member
+from lucilite.models.graph import Shape
 from lucilite.models.limits import Limits, or_default
 from lucilite.models.source import ModelSource, as_model
+from lucilite.tools.errors import OptionNeededError
 from lucilite.tools.exporting.c_header import c_header
 from lucilite.tools.exporting.destination import ExportFolder
 from lucilite.tools.exporting.interface import ModelInterface
 from lucilite.tools.exporting.python_loader import python_loader
 from lucilite.tools.exporting.web_module import web_files
 from lucilite.tools.outputs.targets import Targets
-from lucilite.tools.ports import EntryPoint
-from lucilite.tools.shape_choices import ShapeChoices, as_choices
+from lucilite.tools.ports import DYNAMIC, EntryPoint
+from lucilite.tools.shape_choices import ShapeChoice, ShapeChoices, as_choices, chosen_shapes
 from lucilite.tools.user_kernels import KernelSource, as_kernels
 
 _MAX_NAME_LENGTH = 100
@@ -67,7 +70,9 @@ def export(
     if is_web or shared:
         linking.require_linker()
     loaded = as_model(model, limits)
-    entry = EntryPoint.of(loaded, signature, as_choices(shapes)).with_settings(settings)
+    choices = as_choices(shapes)
+    entry = EntryPoint.of(loaded, signature, choices).with_settings(settings)
+    sizes = _input_shapes(entry, choices)
     if is_web:
         optional, names = [], [f"{name}.wasm", f"{name}.d.mts", f"{name}.mjs"]
     else:
@@ -75,7 +80,6 @@ def export(
         names = [*optional * shared, f"{name}.o", f"{name}.h"]
     folder = ExportFolder(output, Targets(loaded, kernels), names, optional)
 
-    sizes = [port.shape_without_data for port in entry.inputs]
     with time_limit(settings.limits.timeout):
         program = standalone_program(entry, sizes, chosen)
         code = object_file(program, name, self_test_for(entry, sizes) if self_test else None)
@@ -89,6 +93,17 @@ def export(
         files[library] = linking.shared_library(code, name, chosen)
         files[loader] = python_loader(interface, library)
     return ExportResult(interface, folder.write(files))
+
+
+def _input_shapes(entry: EntryPoint, choices: Sequence[ShapeChoice]) -> list[Shape]:
+    """A file stores 1 for most dynamic dimensions. Only for a batch is that a useful size."""
+    chosen = chosen_shapes(entry.model, choices, entry.subgraph)
+    for port in (each for each in entry.inputs if each.index not in chosen):
+        if (DYNAMIC, 1) in zip(port.shape[1:], port.tensor.shape[1:], strict=True):
+            example = ",".join("N" if size == DYNAMIC else str(size) for size in port.shape)
+            cause = f"exported code has fixed shapes, and input {port} has dynamic dimensions"
+            raise OptionNeededError.of(cause, f"--shape {example}", "with a size for each N")
+    return [port.shape_without_data for port in entry.inputs]
 
 
 def _default_name(model: ModelSource) -> str:
