@@ -7,6 +7,7 @@ process share it, and it is freed with the last program that uses it.
 import hashlib
 from collections.abc import Callable, Hashable
 from functools import partial
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -19,12 +20,22 @@ from lucilite.models.element_type import Array
 _store: "WeakValueDictionary[str, SharedConstant]" = WeakValueDictionary()
 
 
+class Factors(NamedTuple):
+    """A constant that is `matrix @ source`, where the source is a stack of smaller matrices."""
+
+    matrix: Array  # float32.
+    source: "SharedConstant"
+    dtype: str  # Of the source's elements, and of the product's.
+    stacked: int  # How many matrices the source holds.
+
+
 class SharedConstant:
     def __init__(self, digest: str, memory: Array) -> None:
         self.digest = digest
         self.memory = memory  # Bytes. Once they are in a file of the cache, a view of that file.
         self.is_weights = False  # Weights do not depend on shapes, so many programs share them.
         self.location: tuple[str, int] | None = None  # That file's name, and the offset in it.
+        self.factors: Factors | None = None  # For a web page to compute it, and not download it.
 
 
 def find(digest: str) -> SharedConstant | None:

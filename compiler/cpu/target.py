@@ -53,6 +53,11 @@ class Target:
         return "avx2" in self.features or self.family in ("arm", "wasm")
 
     @property
+    def shifts_lanes_apart(self) -> bool:
+        """Whether one instruction can shift each lane by its own number of bits."""
+        return "avx2" in self.features or self.family not in ("x86", "wasm")
+
+    @property
     def tuning(self) -> tuple[str, ...]:
         """Tuning flags that hold for every AVX2 processor, but that LLVM leaves off by default."""
         shuffles = ("fast-variable-perlane-shuffle", "fast-variable-crosslane-shuffle")

@@ -6,12 +6,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+from lucilite.compiler.cpu.llvm.ir import LOWEST_WASM_ADDRESS
 from lucilite.compiler.cpu.standalone.object_file import ObjectFile
 from lucilite.compiler.cpu.target import Target
 from lucilite.interpreter.errors import UsageError
 from lucilite.models.errors import LuciliteError, install_hint
-
-_WASM_STACK_BYTES = 2**18
 
 
 def require_linker() -> None:
@@ -35,7 +34,7 @@ def shared_library(code: ObjectFile, name: str, target: Target) -> bytes:
 
 def wasm_module(code: ObjectFile) -> bytes:
     options = ["build-exe", "-fno-entry", "-target", "wasm32-freestanding"]
-    options += ["--stack", str(_WASM_STACK_BYTES), *(f"--export={x}" for x in code.symbols)]
+    options += ["--stack", str(LOWEST_WASM_ADDRESS), *(f"--export={x}" for x in code.symbols)]
     return _link(code, options, "model.wasm")
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from lucilite.compiler.cpu.standalone.constant_block import ConstantBlock
 from lucilite.tools.exporting.interface import ExportedTensor, ModelInterface
 
 _CUSTOM_SECTION = 0
@@ -24,13 +25,16 @@ _PER_CHANNEL = """\
   readonly axis?: number;"""
 
 
-def web_files(interface: ModelInterface, module: bytes, constants: bytes) -> dict[str, bytes]:
+def web_files(
+    interface: ModelInterface, module: bytes, constants: ConstantBlock
+) -> dict[str, bytes]:
     name, inputs, outputs = interface.name, interface.inputs, interface.outputs
     # A browser may have cached one file of an earlier export. Its name for the section differs.
-    section = f"constants {hashlib.sha256(repr(interface).encode()).hexdigest()[:16]}"
+    assumed = repr((interface, constants.products)).encode()
+    section = f"constants {hashlib.sha256(assumed).hexdigest()[:16]}"
     per_channel = any("axis" in each.as_dict() for each in (*inputs, *outputs))
     return {
-        f"{name}.wasm": module + _custom_section(section, _compressed(constants)),
+        f"{name}.wasm": module + _custom_section(section, _compressed(constants.content())),
         f"{name}.d.mts": interface.filled(
             "module.d.mts.in",
             quantization=_PER_CHANNEL if per_channel else _PER_TENSOR,
@@ -43,13 +47,14 @@ def web_files(interface: ModelInterface, module: bytes, constants: bytes) -> dic
             inputs=_described(inputs),
             outputs=_described(outputs),
             checks=json.dumps(interface.checks),
+            products=json.dumps(constants.products),
             section=section,
             self_test=_SELF_TEST.format(name=name) * interface.has_self_test,
         ),
     }
 
 
-def _compressed(constants: bytes) -> bytes:
+def _compressed(constants: bytearray) -> bytes:
     """Weights are often wider here than in the model, so that they multiply faster.
 
     Sorting the bytes by their place in a word puts the added ones together, where they compress to

@@ -160,10 +160,10 @@ def _expanded(target: Target, term: Term) -> Term:
         # The second rounds ties away from zero, so negative values need a smaller offset.
         high = _high_product(_quadrupled(x), mantissa)
         toward_negative = None if term.is_rectified else 2 * (bits > 0)
-        return _shifted(high, 2 * half + 1, bits + 1, int(term.number), toward_negative)
+        return _shifted(target, high, 2 * half + 1, bits + 1, int(term.number), toward_negative)
     if target.family != "arm" and term.is_rectified and bits.min() >= 2:
         high = _high_product(x, mantissa, 2**30)
-        return _shifted(high, half // 2, bits - 1, int(term.number))
+        return _shifted(target, high, half // 2, bits - 1, int(term.number))
     plain = Term(term.operation, term.dtype, term.arguments)
     return plain.then("add", term.number) if term.number else plain
 
@@ -181,7 +181,9 @@ def _quadrupled(x: Term) -> Term:
     return x.then("left_shift", 2)
 
 
-def _shifted(high: Term, offset: Any, bits: Any, amount: int, less_if_negative: Any = None) -> Term:
+def _shifted(
+    target: Target, high: Term, offset: Any, bits: Any, amount: int, less_if_negative: Any = None
+) -> Term:
     """((high + offset) >> bits) + amount, where `high` is within 2**30 of zero."""
     combined = offset + (amount << bits)
     if np.abs(combined).max() < 2**30 - 2:
@@ -190,5 +192,9 @@ def _shifted(high: Term, offset: Any, bits: Any, amount: int, less_if_negative: 
     if less_if_negative is not None and less_if_negative.any():
         is_negative = Term("less", "bool", (high, Term.of(0)))
         addend = Term("where", "int32", (is_negative, Term.of(offset - less_if_negative), addend))
-    value = high.then("add", addend).then("bounded_right_shift", bits)
+    value = high.then("add", addend)
+    if target.shifts_lanes_apart or bits.min() == bits.max() or bits.min() < 2:
+        value = value.then("bounded_right_shift", bits)
+    else:  # A multiplication is faster than shifting one lane at a time.
+        value = _high_product(value, Term.of(1 << 32 - bits))
     return value.then("add", amount) if amount else value

@@ -19,6 +19,10 @@ _FLOATS = {"float16": "half", "float32": "float", "float64": "double"}
 _BITS = {"half": 16, "float": 32, "double": 64, "ptr": 64, "i8": 8, "i16": 16, "i32": 32, "i64": 64}
 
 
+# The stack comes before all data. So an address stays positive even well before its tensor's start.
+LOWEST_WASM_ADDRESS = 2**18
+
+
 class Type(NamedTuple):
     element: str
     lanes: int = 0  # 0 for a scalar.
@@ -193,7 +197,10 @@ class Value:
             return self
         if self.type == POINTER:
             offset = other if isinstance(other, Value) else f"i64 {other}"
-            return self.function.emit(POINTER, f"getelementptr i8, {self}, {offset}")
+            # WebAssembly adds a constant within a load or a store only if the sum cannot wrap.
+            is_small = not isinstance(other, Value) and 0 < other < LOWEST_WASM_ADDRESS // 2
+            flag = "nuw " * (is_small and self.function.target.family == "wasm")
+            return self.function.emit(POINTER, f"getelementptr {flag}i8, {self}, {offset}")
         return self.binary("add", other)
 
     def __sub__(self, other: "Value | float") -> "Value":
@@ -448,12 +455,12 @@ class Function:
         return f"{prefix}{self._count}"
 
 
-def constant_block(symbol: str, first: bytes, size: int, alignment: int) -> str:
-    """A module that defines read-only bytes. Those after the `first` ones are zero."""
+def reserved_block(symbol: str, first: bytes, size: int, alignment: int) -> str:
+    """A module that reserves read-only bytes, and marks their start. LLVM assumes no values."""
     head, tail = f"[{len(first)} x i8]", f"[{size - len(first)} x i8]"
     escaped = "".join(f"\\{byte:02x}" for byte in first)
     content = f'{{{head}, {tail}}} {{{head} c"{escaped}", {tail} zeroinitializer}}'
-    return f"@{symbol} = constant {content}, align {alignment}"
+    return f"@{symbol} = externally_initialized constant {content}, align {alignment}"
 
 
 def zeroed_block(symbol: str, size: int, alignment: int) -> str:

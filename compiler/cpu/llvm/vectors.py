@@ -84,6 +84,13 @@ def high_product(
 ) -> Value:
     """(a * b + addend) >> bits for int32 vectors, where `bits` is 31 or 32."""
     lanes = a.type.lanes
+    if target.family == "wasm" and lanes % 4 == 0:
+        return concatenated(
+            [
+                _wasm_high_product(a.part(x, 4), b.part(x, 4), addend, bits)
+                for x in range(0, lanes, 4)
+            ]
+        )
     if target.family != "x86" or lanes % 2:
         wide = Type("i64", lanes)
         product = a.cast("sext", wide) * b.cast("sext", wide) + addend
@@ -96,6 +103,13 @@ def high_product(
     products = (low_halves(x) * low_halves(y) + addend for x, y in ((a, b), (odd_lanes(a), odd_b)))
     even, odd = ((each << 32 - bits).viewed_as("i32") for each in products)
     return even.shuffle([(lane | 1) + lanes * (lane % 2) for lane in range(lanes)], odd)
+
+
+def _wasm_high_product(a: Value, b: Value, addend: int, bits: int) -> Value:
+    """It multiplies two lanes at a time. A shuffle is faster than a signed 64-bit shift."""
+    pairs = ([x.part(start, 2).cast("sext", Type("i64", 2)) for x in (a, b)] for start in (0, 2))
+    low, high = ((x * y + addend << 32 - bits).viewed_as("i32") for x, y in pairs)
+    return low.shuffle([1, 3, 5, 7], high)
 
 
 def double_rounding(target: Target, x: Value, mantissa: Value, right_shift: Value) -> Value:
@@ -137,14 +151,20 @@ def transposed(rows: list[Value]) -> list[Value]:
 def saturated(target: Target, parts: Sequence[Value], dtype: str) -> Value:
     """Concatenate int32 vectors and saturate them to `dtype`. The result must fit one register."""
     lanes, limits = parts[0].type.lanes, np.iinfo(dtype)
-    if target.family != "x86" or lanes not in (4, 8, 16) or lanes > target.lanes:
+    if target.family not in ("x86", "wasm") or lanes not in (4, 8, 16) or lanes > target.lanes:
         limited = concatenated(parts).intrinsic("smax", limits.min).intrinsic("smin", limits.max)
         return limited.cast("trunc", limited.type.holding(f"i{limits.bits}"))
 
     def pack(name: str, group: Sequence[Value]) -> Value:
-        narrower = Type(f"i{group[0].type.bits // 2}", 2 * group[0].type.lanes)
-        callee = {4: "sse2.{}.128", 8: "avx2.{}", 16: "avx512.{}.512"}[lanes].format(name)
-        return group[0].function.call(f"llvm.x86.{callee}", narrower, group[0], group[-1])
+        wider = group[0].type
+        narrower = Type(f"i{wider.bits // 2}", 2 * wider.lanes)
+        callee = {4: "x86.sse2.{}.128", 8: "x86.avx2.{}", 16: "x86.avx512.{}.512"}[lanes].format(
+            name
+        )
+        if target.family == "wasm":
+            sign = "unsigned" if name == "packuswb" else "signed"
+            callee = f"wasm.narrow.{sign}.{narrower.suffix}.{wider.suffix}"
+        return group[0].function.call(f"llvm.{callee}", narrower, group[0], group[-1])
 
     packed = [pack("packssdw", parts[start : start + 2]) for start in range(0, len(parts), 2)]
     if limits.bits == 8:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lucilite.compiler.cache.constants import packed
+from lucilite.compiler.cache.constants import Factors, SharedConstant, packed
 from lucilite.compiler.cpu.epilogues.emitter import EpilogueEmitter, ResultVector
 from lucilite.compiler.cpu.epilogues.epilogue import Epilogue
 from lucilite.compiler.cpu.epilogues.simplify import simplified
@@ -55,7 +55,7 @@ from lucilite.kernels.primitives.formula import Formula
 from lucilite.kernels.record import record
 from lucilite.models.element_type import Array
 
-_POSITIONS = POINTS * POINTS
+_POSITIONS, _TAPS = POINTS * POINTS, 9
 _TRANSFORM_CYCLES = 90  # For one vector of channels of one patch, in either direction.
 _GROUP_BYTES = 2**19  # A group's transformed inputs stay in L2.
 _ENOUGH_ITEMS = 2
@@ -129,7 +129,7 @@ class WinogradRoutine(Routine):
     def emit(self, arguments: RoutineArguments) -> None:
         f, tile, strip_rows = arguments.function, self.tile, self.staging.rows.stride
         pointers = arguments.pointers(5 + self.epilogue.pointer_count)
-        source, weights, bias, importance, direct_weights, *outputs = pointers
+        source, weights, bias, importance, taps, *outputs = pointers
         inputs = arguments.scratch + self.staging.scratch_bytes
         products = inputs + _POSITIONS * self.inputs_stride
         flags = products + _POSITIONS * self.products_stride
@@ -146,7 +146,7 @@ class WinogradRoutine(Routine):
                 self._transform_patches(group, inputs, importance)
                 with f.loop(first, last) as block:
                     self._multiply(inputs, weights + block * block_bytes, products, ahead)
-                    sources = products, direct_weights, bias
+                    sources = products, taps + block * (block_bytes // _POSITIONS * _TAPS), bias
                     self._finish_patches(group, tile.first_channel(block), *sources, outputs)
                 if self.destination:
                     self._store_patches(group, self.destination, outputs[0])
@@ -219,7 +219,7 @@ class WinogradRoutine(Routine):
         group: _PatchGroup,
         first_channel: Value,
         products: Value,
-        direct_weights: Value,
+        taps: Value,
         bias: Value,
         outputs: Sequence[Value],
     ) -> None:
@@ -237,7 +237,8 @@ class WinogradRoutine(Routine):
             if self.is_float:
                 has_outlier = (group.has_outlier + patch).load(_BYTE).compare("ne", 0)
                 with f.when(has_outlier), f.loop(0, (height - top).at_most(OUTPUTS)) as y:
-                    row = self._direct_row(group, down + y, left, direct_weights + channel * 4)
+                    weights = taps + vector * tile.target.vector_bytes
+                    row = self._direct_row(group, down + y, left, weights)
                     emitter = EpilogueEmitter(self.epilogue, tile.target, outputs, corner, channel)
                     self._row_emitter(emitter, results, y).store_all(
                         ResultVector(value + offsets, lanes, (x, 0)) for x, value in enumerate(row)
@@ -288,7 +289,9 @@ class WinogradRoutine(Routine):
         run_bytes = 3 * pixel_bytes
         with f.loop(0, 3) as tap, f.loop(0, run_bytes, 4) as at:
             inputs = group.rows.at(row + tap) + (left * pixel_bytes + at)
-            factors = (weights + (tap * run_bytes + at) * self.tile.channels).load(vector)
+            factors = (
+                weights + (tap * run_bytes + at) * (self.tile.iteration_bytes // STEP_BYTES)
+            ).load(vector)
             for column, acc in enumerate(accumulators):
                 x = (inputs + column * pixel_bytes).load(Type("float")).splat(vector.lanes)
                 acc.set(x.multiply_add(factors, acc.get()))
@@ -305,19 +308,30 @@ class WinogradRoutine(Routine):
         ]
         return list(zip(*columns, strict=True))
 
-    def outlier_constants(self, primitive: Contraction) -> list[Pointer]:
-        if not self.is_float:
-            return [primitive.source] * 2  # Placeholders: integer routines never read them.
-        packings = winograd_outliers.channel_importance, winograd_outliers.direct_weights
-        return [packed(primitive.weights, packing) for packing in packings]
+    def constants(self, primitive: Contraction) -> list[Pointer]:
+        """The transformed weights, the bias, and what patches with outliers need."""
+        weights, layout = primitive.weights, (self.tile.layout, primitive.weight_zero_point)
+        taps = packed(weights, _pack, *layout, None)
+
+        def transformed() -> SharedConstant:
+            constant = packed(weights, _pack, *layout, self.transforms)()
+            if self.target.family == "wasm":  # The taps are a quarter of the size to download.
+                matrix, tile = self.transforms.weight_matrix, self.tile
+                constant.factors = Factors(matrix, taps(), tile.step_type, tile.blocks)
+            return constant
+
+        for_outliers: list[Pointer] = [packed(weights, winograd_outliers.channel_importance), taps]
+        unused = [primitive.source] * 2
+        return [transformed, primitive.bias.copy, *(for_outliers if self.is_float else unused)]
 
 
 def _pack(
-    weights: Array, tile: RegisterTile, transforms: WinogradTransforms, zero_point: int
+    weights: Array, tile: RegisterTile, zero_point: int, transforms: WinogradTransforms | None
 ) -> Array:
     def as_runs(some: Array) -> Array:
-        transformed = transforms.of_weights(np.subtract(some, zero_point, dtype=np.float32))
-        return as_steps(transformed.astype(tile.step_type, copy=False))
+        taps = np.subtract(some, zero_point, dtype=np.float32).reshape(len(some), _TAPS, -1)
+        runs = transforms.of_weights(taps) if transforms else taps
+        return as_steps(runs.astype(tile.step_type, copy=False))
 
     return tile.pack(weights, as_runs)
 
@@ -376,10 +390,12 @@ def winograd_call(primitive: Contraction, target: Target) -> RoutineCall:
     cycles = tile.cycles(work) + work.pixels * vectors * routine.parts * _TRANSFORM_CYCLES
     weight_reads = items * groups if is_streamed else 1
     cycles = items * groups * cycles + weight_reads * weight_bytes / STREAMED_BYTES_PER_CYCLE
-    layout = tile.layout, routine.transforms, primitive.weight_zero_point
-    pointers: list[Pointer] = [primitive.source, packed(primitive.weights, _pack, *layout)]
-    pointers += [primitive.bias.copy, *routine.outlier_constants(primitive)]
-    pointers += [primitive.target, *formula.operands]
+    pointers = [
+        primitive.source,
+        *routine.constants(primitive),
+        primitive.target,
+        *formula.operands,
+    ]
     call = RoutineCall(routine, pointers, items * routine.parts, cycles, routine.scratch_bytes)
     if not is_dynamic:
         return call

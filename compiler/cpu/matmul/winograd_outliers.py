@@ -72,8 +72,3 @@ def channel_importance(weights: Array) -> Array:
     shares = sizes / sizes.max(1, keepdims=True, initial=np.finfo(np.float32).tiny)
     importance: Array = np.square(shares.max(0))
     return importance
-
-
-def direct_weights(weights: Array) -> Array:
-    """Move the output channels to the last axis, so that they can be loaded as vectors."""
-    return np.ascontiguousarray(np.moveaxis(weights, 0, -1))

@@ -46,12 +46,12 @@ class WinogradTransforms:
         ]
 
     def of_weights(self, weights: Array) -> Array:
-        """Transform float32 weights of [outputs, 3, 3, inputs] to [outputs, 36, inputs]."""
-        transformed: Array = self._weight_matrix @ weights.reshape(len(weights), 9, -1)
+        """Transform float32 weights of [outputs, 9, inputs] to [outputs, 36, inputs]."""
+        transformed: Array = self.weight_matrix @ weights
         return transformed if self.gain == 1 else np.rint(transformed)
 
     @cached_property
-    def _weight_matrix(self) -> Array:
+    def weight_matrix(self) -> Array:
         points = (0, self.a, -self.a, self.b, -self.b)
         rows = [np.power(p, [0, 1, 2]) / math.prod(p - q for q in points if q != p) for p in points]
         matrix = np.array([*rows, [0, 0, 1 / self.last_gain]]) * self.gain

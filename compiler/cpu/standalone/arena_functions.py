@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from lucilite.compiler.cpu.llvm import vectors
 from lucilite.compiler.cpu.llvm.ir import INT32, POINTER, VOID, Function, Type, Value, Variable
-from lucilite.compiler.cpu.standalone.program import ConstantBlock, StandaloneProgram
-from lucilite.compiler.cpu.standalone.run_function import CONSTANTS
+from lucilite.compiler.cpu.standalone.constant_block import CONSTANTS, ConstantBlock
+from lucilite.compiler.cpu.standalone.program import StandaloneProgram
 from lucilite.kernels.operand import Operand
 from lucilite.models.element_type import Array
 

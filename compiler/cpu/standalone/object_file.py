@@ -9,28 +9,29 @@ import llvmlite.binding as llvm
 
 from lucilite.compiler import helper_threads
 from lucilite.compiler.cpu.llvm import compiler
-from lucilite.compiler.cpu.llvm.ir import constant_block, zeroed_block
+from lucilite.compiler.cpu.llvm.ir import reserved_block, zeroed_block
 from lucilite.compiler.cpu.standalone.arena_functions import (
     SelfTest,
     address_function,
     reset_function,
     self_test_function,
 )
-from lucilite.compiler.cpu.standalone.program import ConstantBlock, StandaloneProgram
-from lucilite.compiler.cpu.standalone.run_function import CONSTANTS, routine_symbol, run_function
+from lucilite.compiler.cpu.standalone.constant_block import CONSTANTS, ConstantBlock
+from lucilite.compiler.cpu.standalone.program import StandaloneProgram
+from lucilite.compiler.cpu.standalone.run_function import routine_symbol, run_function
 from lucilite.compiler.cpu.target import Target
-from lucilite.kernels.memory import ALIGNMENT
+from lucilite.kernels.memory import ALIGNMENT, READ_SLACK
 
 
 class ObjectFile(NamedTuple):
     code: bytes
     symbols: list[str]  # The global ones.
-    # WebAssembly only: its loader must put these bytes at the symbol `NAME_constants`.
-    constants: bytes = b""
+    constants: ConstantBlock  # In WebAssembly, a loader must put them at `NAME_constants`.
 
 
 def object_file(program: StandaloneProgram, name: str, test: SelfTest | None) -> ObjectFile:
-    block = ConstantBlock()
+    is_wasm = program.target.family == "wasm"
+    block = ConstantBlock(has_loader=is_wasm)
     functions = [
         reset_function(program, name, block),
         run_function(program, name, block),
@@ -39,21 +40,24 @@ def object_file(program: StandaloneProgram, name: str, test: SelfTest | None) ->
         *([self_test_function(program, name, block, test)] if test else []),
     ]
     program.require_addressable(block.size)
-    public, constants = [each.name for each in functions], block.content()
+    public = [each.name for each in functions]
     sources = {each.name: str(each) for each in functions}
     for number, routine in enumerate(program.assembly.routines[1:], 1):  # Not the dispatcher.
         sources[routine_symbol(program, number)] = routine.render()
 
-    if program.target.family == "wasm":
-        sources[CONSTANTS] = zeroed_block(CONSTANTS, len(constants), ALIGNMENT)
+    if is_wasm:
+        sources[CONSTANTS] = zeroed_block(CONSTANTS, block.size + READ_SLACK, ALIGNMENT)
         code = helper_threads.run(partial(_compile, sources, name, program.target, public))
-        return ObjectFile(code, [*public, f"{name}_{CONSTANTS}"], bytes(constants))
+        return ObjectFile(code, [*public, f"{name}_{CONSTANTS}"], block)
     # As IR text, the constants would take many times their size. So they replace a marker.
-    marker = hashlib.sha256(constants).digest()
-    sources[CONSTANTS] = constant_block(CONSTANTS, marker, len(constants), ALIGNMENT)
+    content = block.content()
+    marker = hashlib.sha256(content).digest()
+    sources[CONSTANTS] = reserved_block(CONSTANTS, marker, len(content), ALIGNMENT)
     code = helper_threads.run(partial(_compile, sources, name, program.target, public))
     start = code.index(marker)
-    return ObjectFile(b"".join([code[:start], constants, code[start + len(constants) :]]), public)
+    return ObjectFile(
+        b"".join([code[:start], content, code[start + len(content) :]]), public, block
+    )
 
 
 def _compile(

@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-
 from lucilite.compiler.arena import ArenaLayout
 from lucilite.compiler.cpu.routine import round_up
 from lucilite.compiler.cpu.runtime.assembly import Assembly
@@ -59,25 +57,3 @@ class StandaloneProgram:
             raise LimitError(
                 f"the exported {what} would take {size:,} bytes; this target allows {_MAX_BYTES:,}"
             )
-
-
-class ConstantBlock:
-    """All the read-only data of an object file, in one block."""
-
-    def __init__(self) -> None:
-        self.size = 0
-        self._parts: dict[int, Array] = {}  # By offset.
-
-    def add(self, values: Array) -> int:
-        """Return the offset that the values get."""
-        offset, content = self.size, np.ascontiguousarray(values).reshape(-1).view(np.uint8)
-        if content.size:
-            self._parts[offset] = content
-        self.size += round_up(content.size, ALIGNMENT)
-        return offset
-
-    def content(self) -> bytearray:
-        content = bytearray(self.size + READ_SLACK)
-        for offset, part in self._parts.items():
-            content[offset : offset + part.size] = part.data
-        return content

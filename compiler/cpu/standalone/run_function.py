@@ -19,10 +19,10 @@ from lucilite.compiler.cpu.llvm.ir import (
     Value,
     Variable,
 )
-from lucilite.compiler.cpu.standalone.program import ConstantBlock, StandaloneProgram
+from lucilite.compiler.cpu.standalone.constant_block import CONSTANTS, ConstantBlock
+from lucilite.compiler.cpu.standalone.program import StandaloneProgram
 from lucilite.models.element_type import Array
 
-CONSTANTS = "constants"  # The symbol of the block of constants.
 _CHECK = -2  # Like `JUMP`, it takes the place of a routine's number.
 _SLOT_BYTES = 8  # Routines read their arguments at this spacing, on 32-bit targets too.
 
@@ -110,7 +110,7 @@ def _arguments(program: StandaloneProgram, block: ConstantBlock) -> Array:
     image, offsets = program.assembly.image, program.offsets()
     places = [
         *((_Region.ARENA, offsets[each]) for each in image.tensors),
-        *((_Region.CONSTANTS, block.add(each.memory)) for each in image.constants),
+        *((_Region.CONSTANTS, block.add_shared(each)) for each in image.constants),
         (_Region.NULL, 0),
     ]
     arguments: Array = np.array(places)[image.references]
