@@ -12,6 +12,7 @@ from textwrap import dedent
 import pytest
 
 import lucilite
+from tests.tools.exporting.systems import tool
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -49,6 +50,7 @@ SLOW_PAGES = (
     "editing",
     "dumps",
     "inspecting",
+    "exporting",
 )
 
 
@@ -57,8 +59,8 @@ SLOW_PAGES = (
     [pytest.param(x, id=x.stem, marks=[pytest.mark.slow] * (x.stem in SLOW_PAGES)) for x in PAGES],
 )
 def test_the_examples_of_a_page_run(path, tmp_path):
-    if path.stem == "write-a-kernel" and not shutil.which("cc"):
-        pytest.skip("its examples need a C compiler")
+    for name in {"write-a-kernel": ["cc"], "exporting": ["cc", "node", "zig"]}.get(path.stem, []):
+        tool(name)
     child = run_examples(path.read_text(encoding="utf-8"), tmp_path)
     assert child.returncode == 0, child.stdout + child.stderr
 

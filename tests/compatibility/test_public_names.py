@@ -23,7 +23,7 @@ NAMES = {
         serialize_model Kernel Operand register KernelError validate compare inspect conform
         assert_conforms bench LuciliteError ModelError UsageError StateError OperatorError
         DelegateError LimitError DeviceError ModelWarning DeviceWarning conformance_tests
-        edit diff""",
+        edit diff export""",
     "lucilite.interpreter": """
         Interpreter InterpreterWithCustomOps SignatureRunner OpResolverType Delegate
         load_delegate""",

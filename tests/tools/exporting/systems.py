@@ -1,5 +1,6 @@
 """Build and run exported models: natively, under qemu-user, or in Node."""
 
+import importlib.util
 import io
 import os
 import platform
@@ -23,10 +24,10 @@ TARGETS = ["host", *LINUX, "wasm"]
 
 def tool(name):
     """CI installs every one. Elsewhere, a test that needs a missing tool is skipped."""
-    if not shutil.which(name) or platform.system() != "Linux":
-        (pytest.fail if os.environ.get("LUCILITE_REQUIRE_TOOLCHAINS") else pytest.skip)(
-            f"this needs Linux and {name}"
-        )
+    is_present = importlib.util.find_spec("ziglang") if name == "zig" else shutil.which(name)
+    if not (is_present and platform.system() == "Linux"):
+        is_required = os.environ.get("LUCILITE_REQUIRE_TOOLCHAINS") == "1"
+        (pytest.fail if is_required else pytest.skip)(f"this needs Linux and {name}")
     return name
 
 
