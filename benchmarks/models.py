@@ -14,7 +14,7 @@ from pathlib import Path
 from statistics import geometric_mean, median
 
 from speed_chart import chart
-from speed_page import DOCS, line, machine, write_section
+from speed_page import DOCS, line, machine, named_shape, write_section
 
 from lucilite import LuciliteError, load_model
 from lucilite.models.files import write_atomically
@@ -106,11 +106,6 @@ def page(results, demos, failed, peers):
 def write_chart(results):
     one, two = (speed_ups(results, "litert", threads) for threads in THREADS)
     write_atomically(DOCS / "speed.svg", chart(one, two).encode())
-
-
-def named_shape(text):
-    name, _, sizes = text.partition("=")
-    return name, tuple(map(int, sizes.split(",")))
 
 
 def main():

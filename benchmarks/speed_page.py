@@ -36,3 +36,8 @@ def write_section(name, text):
     page, start, end = DOCS / "speed.md", f"<!-- measured: {name} -->\n", "<!-- end -->"
     before, rest = page.read_text().split(start)
     write_atomically(page, (before + start + text + rest[rest.index(end) :]).encode())
+
+
+def named_shape(text):
+    name, _, sizes = text.partition("=")
+    return name, tuple(map(int, sizes.split(",")))

@@ -1,7 +1,7 @@
 """Time exported WebAssembly beside LiteRT.js in the same engine, and compare the downloads.
 
     npm install --prefix FOLDER @litertjs/core
-    python benchmarks/web.py FOLDER/node_modules MODELS... [--chromium] [--cpu relaxed-simd] [--write]
+    python benchmarks/web.py FOLDER/node_modules MODELS... [--chromium] [--cpu SET] [--write]
 
 LiteRT.js takes no int8 or int16 arrays, so for both sides those edges become uint8 or float32.
 """
@@ -18,12 +18,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from statistics import geometric_mean, median
 
-from speed_page import line, write_section
+from speed_page import line, named_shape, write_section
 
 from lucilite import LuciliteError, edit, export, load_model, save_model
 from lucilite.tools.bench.timing import as_duration
 from lucilite.tools.seeding.seeded_inputs import seeded_inputs
-from models import named_shape
 
 TIMING = Path(__file__).with_name("web_timing.mjs").resolve()
 SLOW_SECONDS = 1e-3  # Below this, much of LiteRT.js's time goes into its JavaScript.

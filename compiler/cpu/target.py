@@ -58,6 +58,11 @@ class Target:
         return "avx2" in self.features or self.family not in ("x86", "wasm")
 
     @property
+    def loads_first(self) -> bool:
+        """V8 may do all of a block's loads before its arithmetic, so each takes a register."""
+        return self.family == "wasm"
+
+    @property
     def tuning(self) -> tuple[str, ...]:
         """Tuning flags that hold for every AVX2 processor, but that LLVM leaves off by default."""
         shuffles = ("fast-variable-perlane-shuffle", "fast-variable-crosslane-shuffle")
@@ -87,8 +92,8 @@ TARGETS = {
         Target("neon", "arm", 16, 32),
         Target("neon-dot", "arm", 16, 32, ("dotprod",)),
         Target("armv7-neon", "armv7", 16, 16, ("neon", "vfp3", "d32")),
-        Target("simd", "wasm", 16, 16, _WASM),
-        Target("relaxed-simd", "wasm", 16, 16, (*_WASM, "relaxed-simd")),
+        Target("simd", "wasm", 16, 15, _WASM),
+        Target("relaxed-simd", "wasm", 16, 15, (*_WASM, "relaxed-simd")),
     )
 }
 

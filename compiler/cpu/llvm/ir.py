@@ -196,12 +196,20 @@ class Value:
         if not isinstance(other, Value) and other == 0 and not self.type.is_float:
             return self
         if self.type == POINTER:
-            offset = other if isinstance(other, Value) else f"i64 {other}"
-            # WebAssembly adds a constant within a load or a store only if the sum cannot wrap.
-            is_small = not isinstance(other, Value) and 0 < other < LOWEST_WASM_ADDRESS // 2
-            flag = "nuw " * (is_small and self.function.target.family == "wasm")
-            return self.function.emit(POINTER, f"getelementptr {flag}i8, {self}, {offset}")
+            return self._moved(other)
         return self.binary("add", other)
+
+    def _moved(self, offset: "Value | float") -> "Value":
+        """In WebAssembly, a load or a store can add a constant only if the sum cannot wrap."""
+        f, is_constant = self.function, not isinstance(offset, Value)
+        operands = f"i8, {self}, {'i64 ' * is_constant}{offset}"
+        if f.target.family != "wasm":
+            return f.emit(POINTER, f"getelementptr {operands}")
+        if is_constant and 0 < offset < LOWEST_WASM_ADDRESS // 2:
+            return f.emit(POINTER, f"getelementptr nuw {operands}")
+        # This intrinsic does nothing, but it keeps loop strength reduction from dropping `nuw`.
+        moved = f.emit(POINTER, f"getelementptr {operands}")
+        return f.call("llvm.strip.invariant.group.p0", POINTER, moved)
 
     def __sub__(self, other: "Value | float") -> "Value":
         return self.binary("sub", other)
