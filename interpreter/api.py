@@ -168,7 +168,7 @@ class Interpreter:
         return lambda: self._main.view(operator.index(tensor_index))
 
     def reset_all_variables(self) -> None:
-        """Reset the variable tensors. As in LiteRT, resource variables keep their values."""
+        """Reset variable tensors and KV caches. As in LiteRT, resource variables stay."""
         with self._runtime.state.lock.current:
             self._runtime.reset_variables()
 

@@ -7,7 +7,7 @@ A kernel may also define `lower`, which describes the same computation for the b
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
 from lucilite.kernels.errors import KernelError, NotLowerableError
@@ -49,6 +49,9 @@ class Context(Protocol):
 
     def call(self, subgraph: int, inputs: Sequence[Array]) -> list[Array]:
         """Run another subgraph of the model."""
+
+    def reserve(self, key: Hashable, size: int) -> None:
+        """Count the bytes of a resource against the memory limit, once for each key."""
 
     def variable(self, operand: Operand) -> Array:
         """The caller's memory for a variable tensor or a pinned resource."""

@@ -5,7 +5,7 @@ apply. The tools read them from the builtin kernel, even when a user's kernel re
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from fractions import Fraction
 from types import EllipsisType
 from typing import Any, ClassVar, Literal, NamedTuple, Self
@@ -22,6 +22,8 @@ InputRole = Literal[
     "divisor",  # Like "arithmetic", but an integer must not be zero.
     "positive",  # It must not be negative.
     "index",  # It must be less than `index_bound()`.
+    "position",  # Consecutive tokens' places in a cache, whose length is `index_bound()`.
+    "mask",  # It is added to attention's scores.
     "axis",  # It names axes of the first input.
     "shape",  # It is the output's shape.
     "handle",  # It names a variable or table that several operators share.
@@ -103,7 +105,7 @@ class OperatorFacts:
 
     @classmethod
     def index_bound(cls, op: OperatorView) -> Shape:
-        """For the "index" input: the size of the axis, or of each axis, that it indexes."""
+        """For an "index" or "position" input: the size of each axis that it indexes."""
         return ()
 
     @classmethod
@@ -115,6 +117,11 @@ class OperatorFacts:
     def multiply_adds(cls, op: OperatorView) -> int:
         """The number of products with weights, including those with padding."""
         return 0
+
+    @classmethod
+    def shared_state(cls, operator: Operator) -> Hashable:
+        """A name for the state that it changes and shares with others, if it takes no handle."""
+        return None
 
     @staticmethod
     def rescale_factors(scales: OperatorScales) -> dict[str, Any]:

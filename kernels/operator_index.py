@@ -1,7 +1,9 @@
 """The operators in each module. `python -m scripts.operator_index` generates this file."""
 
 OPERATORS_BY_MODULE = {
+    "argmax_pooling": "MaxPoolingWithArgmax2D MaxUnpooling2D",
     "arithmetic": "ADD ADD_N DIV FLOOR_DIV FLOOR_MOD MUL SQUARED_DIFFERENCE SUB",
+    "attention": "odml.scaled_dot_product_attention",
     "batch_matmul": "BATCH_MATMUL",
     "batch_space": "BATCH_TO_SPACE_ND SPACE_TO_BATCH_ND",
     "binary": """ATAN2 BITWISE_XOR LOGICAL_AND LOGICAL_OR MAXIMUM MINIMUM POW RIGHT_SHIFT
@@ -22,10 +24,13 @@ OPERATORS_BY_MODULE = {
     "fully_connected": "FULLY_CONNECTED",
     "gather": "GATHER GATHER_ND",
     "generate": "ONE_HOT RANGE",
+    "hadamard": "aeq.hadamard_rotation",
     "hashtable": "HASHTABLE HASHTABLE_FIND HASHTABLE_IMPORT HASHTABLE_LOOKUP HASHTABLE_SIZE",
+    "kv_cache": "odml.update_external_kv_cache odml.update_kv_cache",
     "lsh_projection": "LSH_PROJECTION",
     "lstm": "BIDIRECTIONAL_SEQUENCE_LSTM LSTM UNIDIRECTIONAL_SEQUENCE_LSTM",
     "normalization": "L2_NORMALIZATION LOCAL_RESPONSE_NORMALIZATION",
+    "numeric_verify": "NumericVerify",
     "pad": "MIRROR_PAD PAD PADV2",
     "pooling": "AVERAGE_POOL_2D L2_POOL_2D MAX_POOL_2D",
     "quantize": "DEQUANTIZE FAKE_QUANT QUANTIZE",
@@ -64,4 +69,5 @@ OPERATORS_BY_MODULE = {
     "unary": """ABS CEIL COMPLEX_ABS COS EXP FLOOR IMAG LOG LOGICAL_NOT NEG REAL ROUND RSQRT SIGN
         SIN SQRT SQUARE""",
     "variables": "ASSIGN_VARIABLE READ_VARIABLE VAR_HANDLE",
+    "warping": "Landmarks2TransformMatrix Resampler TransformLandmarks TransformTensorBilinear",
 }

@@ -12,6 +12,9 @@ from lucilite.kernels.type_groups import BOOL
 from lucilite.models.element_type import Array, ElementType
 from lucilite.models.graph import Shape
 
+# A tuple that starts with this is the key of a cache, which is reset with the variable tensors.
+CACHE = "cache"
+
 
 class Pin(NamedTuple):
     """Memory at a fixed address that generated code uses for a resource, and a validity flag."""
@@ -38,6 +41,11 @@ class Resources(MutableMapping[Hashable, Any]):
         sibling = Resources()
         sibling._pins, sibling._key_of = self._pins, self._key_of
         return sibling
+
+    def clear_caches(self) -> None:
+        for key in list(self):
+            if isinstance(key, tuple) and key[:1] == (CACHE,):
+                del self[key]
 
     def pin(self, key: Hashable, element_type: ElementType, shape: Shape) -> Pin:
         """A key keeps its first pin, because compiled programs refer to it."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar, copy_context
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar, cast
@@ -95,6 +95,7 @@ class Runtime:
         return self.runners[subgraph]
 
     def reset_variables(self) -> None:
+        self.resources.clear_caches()
         for runner in list(self.runners.values()):
             runner.reset_variables()
 
@@ -126,6 +127,9 @@ class Runtime:
         with time_limit(self.limits.timeout):
             check_time()
             return runner.call(inputs)
+
+    def reserve(self, key: Hashable, size: int) -> None:
+        self.budget.hold(key, size, "with its state")
 
     def variable(self, operand: Operand) -> Array:
         return self.state.memory_of(operand)

@@ -24,10 +24,14 @@ def is_worth_a_loop(iterations: int, elements: int) -> bool:
     return iterations <= 512 or elements >= 32
 
 
-def counted(counter: Operand, iterations: int, body: Sequence[Primitive]) -> list[Primitive]:
+def counted(
+    counter: Operand, iterations: int | Operand, body: Sequence[Primitive]
+) -> list[Primitive]:
     """A `for` loop. The counter is an int32 scalar that starts at 0."""
     continues, following = Operand.temporary(bool, ()), Operand.temporary(np.int32, ())
-    test = Elementwise(continues, Formula.trace(lambda count: count < iterations, counter))
+    if not isinstance(iterations, Operand):
+        iterations = Operand.constant(np.array(iterations, np.int32))
+    test = Elementwise(continues, Formula.trace(np.less, counter, iterations))
     advance = Elementwise(following, Formula.trace(lambda count: count + 1, counter))
     loop = Loop([test], continues, [*body, advance, Assign(following, counter)])
     return [Assign(Operand.constant(np.array(0, np.int32)), counter), loop]

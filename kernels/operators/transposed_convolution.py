@@ -5,13 +5,13 @@ Each runs a convolution backwards: every input adds its weighted window to the o
 
 import itertools
 import math
-import struct
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, ClassVar
 
 import numpy as np
 
+from lucilite.kernels.bases.struct_options import padding_and_integers
 from lucilite.kernels.bases.weighted import IGNORED_ZERO_POINT, WeightedKernel
 from lucilite.kernels.deadline import timed
 from lucilite.kernels.errors import KernelError, NotLowerableError
@@ -27,7 +27,7 @@ from lucilite.kernels.operand import Operand
 from lucilite.kernels.operator_view import OperatorView
 from lucilite.kernels.operators.convolution import ConvolutionOptions, require_finite, unfit_weights
 from lucilite.kernels.primitives import Copy, Primitive
-from lucilite.kernels.primitives.window import Padding, WindowAxis, padded_size
+from lucilite.kernels.primitives.window import WindowAxis, padded_size
 from lucilite.kernels.registry import register
 from lucilite.kernels.type_groups import FLOAT32, INT8, INT16, INT32, UINT8
 from lucilite.models.element_type import Array
@@ -192,7 +192,8 @@ class MediaPipeTransposeConv(TransposedConvolution):
 
     def configure(self, x: Operand, weights: Operand, bias: Operand) -> Shape:
         self.check_operands(x, weights)
-        options = _options_from_struct(self.operator.custom_options)
+        padding, (stride_w, stride_h) = padding_and_integers(self.operator, 2)
+        options = ConvolutionOptions(padding, stride_h, stride_w)
         strides = options.stride_h, options.stride_w
         extents = (
             size * stride if options.padding == "SAME" else (size - 1) * stride + taps
@@ -204,17 +205,6 @@ class MediaPipeTransposeConv(TransposedConvolution):
 
     def lower(self, x: Operand, weights: Operand, bias: Operand) -> list[Primitive]:
         return self.numbers.lower(self.contract, x, has_padding=True)
-
-
-def _options_from_struct(raw: bytes) -> ConvolutionOptions:
-    layout = struct.Struct("<iii")
-    paddings: dict[int, Padding] = {1: "SAME", 2: "VALID"}
-    if len(raw) < layout.size:
-        raise KernelError(f"its options have {len(raw)} bytes; they need {layout.size}")
-    padding, stride_w, stride_h = layout.unpack_from(raw)
-    if padding not in paddings:
-        raise KernelError(f"its padding is {padding}; accepted: 1 (SAME), 2 (VALID)")
-    return ConvolutionOptions(paddings[padding], stride_h, stride_w)
 
 
 @dataclass(frozen=True)

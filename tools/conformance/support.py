@@ -5,11 +5,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from lucilite.kernels.registry import builtin_kernels
+from lucilite.kernels.registry import builtin_kernels, registry_name
 from lucilite.models.format.custom_options import read_custom_options
 from lucilite.models.format.schema import is_builtin
 from lucilite.models.graph import Operator, Shape, Subgraph
 from lucilite.tools.conformance import cases
+from lucilite.tools.conformance.generation.case import Judge
 from lucilite.tools.inspection.real_values import affine
 
 
@@ -24,6 +25,8 @@ class StoredOperator:
         }
         self.output_type = str(graph.tensors[operator.outputs[0]].type) if operator.outputs else ""
         self.activation = operator.options.get("fused_activation_function", "NONE")
+        stored = {index: graph.tensors[index].shape for index in operator.outputs}
+        self.has_stale_shape = any(shapes.get(i, shape) != shape for i, shape in stored.items())
 
     @property
     def custom_options(self) -> Mapping[str, Any]:
@@ -59,8 +62,10 @@ class Support:
     types: str = ""  # The input types that it is known to take, separated by spaces.
     only_these_types: bool = False  # Whether it is known to refuse all others.
     refuses: Conditions = field(default_factory=dict)
-    # The remaining fields describe only TFLite Micro.
     bugs: Conditions = field(default_factory=dict)  # When it runs, but gives a wrong result.
+    # For LiteRT: what judges the operator in a model if the reference refuses it or has a bug.
+    judge: Judge | None = None
+    # The remaining fields describe only TFLite Micro.
     own_arithmetic: bool = False  # Whether its results can differ from LiteRT's in rounding.
     infers_shape: bool = False  # Whether it computes its output's shape. Most trust the file.
 
@@ -88,6 +93,23 @@ def litert_support(name: str) -> Support | None:
     return _litert.get(name, default) if _import_cases(name) else None
 
 
+def litert_judge(operator: Operator) -> Judge | None:
+    return (litert_support(registry_name(operator)) or Support()).judge
+
+
+def litert_bug(graph: Subgraph, operator: Operator, shapes: Mapping[int, Shape]) -> str | None:
+    """Why LiteRT's result for this operator would be wrong, if it would."""
+    if not operator.is_custom:  # LiteRT defines the builtin ones, so their cases need no import.
+        return None
+    support, stored = (
+        litert_support(registry_name(operator)),
+        StoredOperator(graph, operator, shapes),
+    )
+    return next(
+        (why for why, applies in (support or Support()).bugs.items() if applies(stored)), None
+    )
+
+
 def _import_cases(name: str) -> bool:
     """Import only this operator's cases file, so that `inspect` starts quickly."""
     if kernel := builtin_kernels().get(name):
@@ -112,6 +134,11 @@ PLAIN_BLOCK_SIZE: Conditions = {
     "its reference kernels take blockwise weights only with a block_shape": lambda op: any(
         x.block_quantization and not x.block_quantization.block_shape for x in op.inputs.values()
     )
+}
+XNNPACK_ONLY: Conditions = {"only the XNNPACK delegate has this operator": lambda op: True}
+GENERATIVE_AI: Conditions = {"it has this operator only with GenAIOpsRegisterer": lambda op: True}
+STORED_SHAPE: Conditions = {
+    "it keeps the output's shape from the file, whatever the inputs": lambda op: op.has_stale_shape
 }
 # TFLite Micro has these two bugs in every operator.
 BLOCKWISE_BUG = "it ignores blockwise quantization"

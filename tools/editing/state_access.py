@@ -3,6 +3,8 @@
 from collections.abc import Hashable
 from typing import NamedTuple
 
+from lucilite.kernels.errors import KernelError
+from lucilite.kernels.registry import builtin_kernel
 from lucilite.models.element_type import ElementType
 from lucilite.models.graph import Model, Operator
 from lucilite.tools.editing.pruning import reachable_subgraphs
@@ -27,6 +29,7 @@ def state_accesses(model: Model, subgraph: int) -> list[StateAccess]:
         called = [model.subgraphs[index] for index in reachable_subgraphs(model, [operator])]
         inner = [each for callee in called for each in callee.operators]
         resources = {_resource(each) for each in inner if each.name in _CREATORS}
+        resources |= set(filter(None, map(shared_state, (operator, *inner))))
         for index in operator.inputs:
             if index is not None and graph.tensors[index].type is ElementType.RESOURCE:
                 # A handle that has passed through control flow may be that of any resource.
@@ -37,6 +40,14 @@ def state_accesses(model: Model, subgraph: int) -> list[StateAccess]:
         needed = set() if operator.name == "CALL_ONCE" else used
         accesses.append(StateAccess(needed, used if writes else variables))
     return accesses
+
+
+def shared_state(operator: Operator) -> Hashable:
+    """The state that the operator's kernel names, or None."""
+    try:
+        return builtin_kernel(operator).shared_state(operator)
+    except KernelError:  # Its options are invalid, so it never runs.
+        return None
 
 
 def _resource(creator: Operator) -> Hashable:

@@ -13,7 +13,7 @@ from lucilite.tools.editing.pruning import called_subgraphs
 class KeptState:
     """An "unknown" operator has no kernel, or a user's kernel that is not pure."""
 
-    kind: Literal["variable_tensor", "resource_variable", "random_generator", "unknown"]
+    kind: Literal["variable_tensor", "resource_variable", "random_generator", "operator", "unknown"]
     subgraph: int
     operator: int
     tensor: int | None = None
@@ -50,6 +50,8 @@ def _state_of(graph: Subgraph, subgraph: int, own_kernels: Kernels) -> Iterator[
         if builtin := builtin_kernels().get(name):
             if builtin.is_random:
                 yield KeptState("random_generator", subgraph, index)
+            elif operator.is_custom and not builtin.is_pure:
+                yield KeptState("operator", subgraph, index)
             is_known = name not in own_kernels or own_kernels[name].is_pure or not builtin.is_pure
         else:
             is_known = name in own_kernels and own_kernels[name].is_pure

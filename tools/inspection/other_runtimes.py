@@ -14,8 +14,7 @@ from lucilite.tools.conformance.support import (
     micro_support,
 )
 
-# Operators that these runtimes have and lucilite does not, so that no cases file declares them.
-_ONLY_IN_LITERT = ("NumericVerify",)
+# Operators that TFLite Micro has and lucilite does not, so that no cases file declares them.
 _ONLY_IN_MICRO = """
     CIRCULAR_BUFFER TFLM_DECODE ethos-u
     SignalDelay SignalFramer SignalIrfft SignalOverlapAdd SignalStacker
@@ -23,8 +22,6 @@ _ONLY_IN_MICRO = """
 
 
 def litert_refusals(graph: Subgraph, operator: Operator) -> Iterator[str]:
-    if operator.name in _ONLY_IN_LITERT:
-        return
     if not (support := litert_support(registry_name(operator))):
         yield "it has no such operator"
         return

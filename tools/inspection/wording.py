@@ -30,6 +30,7 @@ _STATE_NAMES = {
     "variable_tensor": "variable tensors",
     "resource_variable": "resource variables",
     "random_generator": "random generators",
+    "operator": "custom operators",
     "unknown": "perhaps in unknown kernels",
 }
 

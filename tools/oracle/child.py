@@ -53,10 +53,12 @@ def _answer(
 class _LiteRT:
     def __init__(self, runtime: str, content: bytes, keeps_tensors: bool) -> None:
         import ml_dtypes  # noqa: F401  LiteRT gives bfloat16 only once NumPy knows the type.
-        from ai_edge_litert.interpreter import Interpreter, OpResolverType
+        from ai_edge_litert.interpreter import InterpreterWithCustomOps, OpResolverType
+        from ai_edge_litert.pywrap_genai_ops import GenAIOpsRegisterer
 
         self._is_allocated = False
-        self._interpreter = Interpreter(
+        self._interpreter = InterpreterWithCustomOps(
+            [GenAIOpsRegisterer],  # Attention and the key-value caches, which no resolver includes.
             model_content=content,
             experimental_op_resolver_type=OpResolverType[_RESOLVERS[runtime]],
             experimental_preserve_all_tensors=keeps_tensors,

@@ -7,9 +7,11 @@ import math
 
 import numpy as np
 
+from lucilite.kernels.registry import builtin_kernel
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape, Subgraph
 from lucilite.tools.seeding.input_ranges import InputRanges
+from lucilite.tools.seeding.operand_bounds import OperandBounds
 
 
 def attention_input(
@@ -17,7 +19,7 @@ def attention_input(
 ) -> Array | None:
     """Values for the input if it holds positions or a mask, and otherwise None."""
     dtype, count = graph.tensors[tensor].type.dtype, math.prod(shape)
-    if dtype.kind == "i" and 0 < count < (places := _cache_places(graph, tensor, ranges)):
+    if dtype.kind == "i" and 0 < count <= (places := _cache_places(graph, tensor, ranges)):
         return _positions(count, places, seed).astype(dtype).reshape(shape)
     if dtype.kind == "f" and len(shape) > 1 and count and _is_mask(tensor, ranges):
         rows, columns = shape[-2:]
@@ -36,6 +38,8 @@ def _cache_places(graph: Subgraph, tensor: int, ranges: InputRanges) -> int:
     """The length of the shortest cache that is updated at the input's values, or 0 if none is."""
     lengths = []
     for reader, position, is_unchanged in ranges.uses(tensor):
+        if is_unchanged and builtin_kernel(reader).input_role(position) == "position":
+            lengths += OperandBounds(graph, reader, {}, ranges.limits).index_counts(position)
         is_start = reader.name == "DYNAMIC_UPDATE_SLICE" and position == 2 and is_unchanged
         # An input that is the start itself has a value for each axis, and not for each token.
         if is_start and reader.inputs[position] != tensor:
@@ -47,6 +51,9 @@ def _cache_places(graph: Subgraph, tensor: int, ranges: InputRanges) -> int:
 
 def _is_mask(tensor: int, ranges: InputRanges) -> bool:
     """Whether the input is only added to scores, whose softmax then weighs other values."""
+    roles = {builtin_kernel(reader).input_role(at) for reader, at, _ in ranges.uses(tensor)}
+    if roles == {"mask"}:
+        return True
     sources = [tensor]
     for expected in "ADD", "SOFTMAX", "BATCH_MATMUL":
         readers = [x for i in sources for x, _, is_unchanged in ranges.uses(i) if is_unchanged]

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from lucilite.kernels.base import Kernel
+from lucilite.kernels.errors import KernelError
 from lucilite.kernels.operator_view import SMALL_SIZE, Bounds, OperatorView
 from lucilite.kernels.registry import builtin_kernel
 from lucilite.models.graph import Shape
 
-_MALFORMED = (ArithmeticError, LookupError, TypeError, ValueError)
+_MALFORMED = (ArithmeticError, KernelError, LookupError, TypeError, ValueError)
 _EMPTY = Bounds(1, 0)
 
 
@@ -35,7 +36,7 @@ class OperandBounds(OperatorView):
     def index_counts(self, position: int) -> Shape:
         """If the input holds indices, the size of each axis that it indexes."""
         try:
-            is_index = self._kernel.input_role(position) == "index"
+            is_index = self._kernel.input_role(position) in ("index", "position")
             sizes = self._kernel.index_bound(self) if is_index else ()
         except _MALFORMED:
             return ()
@@ -50,7 +51,7 @@ class OperandBounds(OperatorView):
         match self._kernel.input_role(position):
             case Bounds() as declared:
                 return declared
-            case "index":
+            case "index" | "position":
                 counts = self.index_counts(position) or (1,)  # If unknown, only 0 is safe.
                 along_last_axis = counts[: max(self.shape(position)[-1:], default=1)]
                 return Bounds(0, np.array(along_last_axis) - 1)

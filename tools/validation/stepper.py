@@ -20,6 +20,7 @@ from lucilite.models.element_type import Array, ElementType
 from lucilite.models.errors import LimitError, LuciliteError
 from lucilite.models.graph import Model, Operator, Subgraph
 from lucilite.tools.editing.pruning import called_subgraphs, reachable_subgraphs
+from lucilite.tools.editing.state_access import shared_state
 from lucilite.tools.validation.submodels import Submodel, Trace, extract_submodel
 
 Call = Sequence[Array]  # An array for each of the model's inputs.
@@ -233,7 +234,7 @@ class Stepper:
         """Other kernels key their state by operator index, which is 0 in every submodel."""
         operator = self.graph.operators[index]
         is_by_name = "handle" in builtin_kernel(operator).input_roles
-        return is_by_name or bool(called_subgraphs(operator))
+        return is_by_name or bool(shared_state(operator) or called_subgraphs(operator))
 
     def _is_variable(self, tensor: int) -> bool:
         return self.graph.tensors[tensor].is_variable and tensor not in self._inputs

@@ -4,10 +4,7 @@ import numpy as np
 import pytest
 
 from lucilite import OperatorError, run_op
-from lucilite.tools.conformance.cases.transposed_convolution import (
-    mediapipe_windows,
-    with_raw_options,
-)
+from lucilite.tools.conformance.cases.transposed_convolution import mediapipe_windows
 from tests.support.cases import (
     assert_case_refused,
 )
@@ -41,4 +38,4 @@ def test_refusals(shape, depth, message):
 )
 def test_mediapipe_refusals(draw, raw, message):
     case = mediapipe_windows(draw, "Convolution2DTransposeBias", "float32")
-    assert_case_refused(message, with_raw_options(case, raw))
+    assert_case_refused(message, case.with_custom_options(raw))

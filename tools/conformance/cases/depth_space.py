@@ -1,5 +1,8 @@
 """Cases for DEPTH_TO_SPACE and SPACE_TO_DEPTH."""
 
+import numpy as np
+
+from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
 from lucilite.tools.conformance.generation.case import Case, one_operator
 from lucilite.tools.conformance.generation.catalog import cases, copy_cases, edge_cases, refusals
@@ -13,13 +16,23 @@ from lucilite.tools.conformance.generation.edges.tensors import (
     ZERO_POINTS,
     edge_input,
 )
+from lucilite.tools.conformance.generation.judges import Composed, RunBuiltin
 from lucilite.tools.conformance.support import on_litert, on_micro
 
 DEPTH = "DEPTH_TO_SPACE SPACE_TO_DEPTH"
 _LITERT_TYPES = "float32 int8 uint8 int32 int64"
 
+
+@Composed
+def _by_positions(litert: RunBuiltin, case: Case, x: Array) -> list[Array]:
+    """LiteRT rearranges the elements' int32 positions, at rank 4."""
+    (operator,) = case.graph.operators
+    positions = np.arange(x.size, dtype=np.int32).reshape((1,) * (4 - x.ndim) + x.shape)
+    return [x.take(litert(operator.name, positions, **operator.options))]
+
+
 on_micro(DEPTH, "float32 int8", only_these_types=True, infers_shape=True)
-on_litert(DEPTH, _LITERT_TYPES, only_these_types=True)
+on_litert(DEPTH, _LITERT_TYPES, only_these_types=True, judge=_by_positions)
 
 
 def _input_shape(name: str, block: int, n: int, h: int, w: int, c: int) -> Shape:

@@ -1,5 +1,6 @@
 """Cases for PAD, PADV2 and MIRROR_PAD."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -18,6 +19,7 @@ from lucilite.tools.conformance.generation.catalog import (
 from lucilite.tools.conformance.generation.common import (
     FRAME_4K,
     HALVES,
+    QUANTIZED,
     UP_TO_64_BITS,
     USUAL,
 )
@@ -31,6 +33,7 @@ from lucilite.tools.conformance.generation.edges.tensors import (
     ZERO_POINTS,
     edge_input,
 )
+from lucilite.tools.conformance.generation.judges import Composed, RunBuiltin
 from lucilite.tools.conformance.generation.operands import Constant, Input
 from lucilite.tools.conformance.support import Conditions, on_litert, on_micro, runtime_shape
 
@@ -38,9 +41,34 @@ PADS = "PAD PADV2 MIRROR_PAD"
 _LITERT_TYPES = f"{USUAL} {HALVES} bool"
 _RANK_ABOVE_5: Conditions = {"its own kernels pad up to rank 5": lambda op: len(op.shape(0)) > 5}
 
+
+@Composed
+def _by_positions(
+    litert: RunBuiltin, case: Case, x: Array, paddings: Array, *fill: Array
+) -> list[Array]:
+    """LiteRT pads the elements' int32 positions, one axis at a time. Position 0 is the padding."""
+    (operator,) = case.graph.operators
+    name, options = ("PAD", {}) if operator.name == "PADV2" else (operator.name, operator.options)
+    positions = np.arange(1, x.size + 1, dtype=np.int32).reshape(x.shape)
+    for axis, pair in enumerate(paddings.reshape(-1, 2).tolist()):
+        before, size, after = positions.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
+        if any(pair):
+            flat = positions.reshape(math.prod(before), size, math.prod(after))
+            padded = litert(name, flat, [[0, 0], pair, [0, 0]], **options)
+            positions = padded.reshape(*before, padded.shape[1], *after)
+    output = case.graph.tensors[operator.outputs[0]]
+    has_zero_point = str(output.type) in QUANTIZED.split() or output.type.packed_bits
+    zero = output.quantization.zero_points[:1] if output.quantization and has_zero_point else [0]
+    padding = np.asarray(fill[0] if fill else zero).astype(x.dtype)
+    return [np.asarray(np.concatenate([padding.ravel(), x.ravel()]).take(positions))]
+
+
 on_micro("PAD PADV2", "float32 int8 int16 int32", only_these_types=True, refuses=runtime_shape(1))
 on_micro("MIRROR_PAD", "float32 int8", only_these_types=True)
-on_litert("PAD PADV2", _LITERT_TYPES, only_these_types=True, refuses=_RANK_ABOVE_5)
+on_litert(
+    "PAD PADV2", _LITERT_TYPES, only_these_types=True, refuses=_RANK_ABOVE_5, judge=_by_positions
+)
+on_litert("MIRROR_PAD", judge=_by_positions)
 
 
 def _long_last_axes(draw: Draw, rank: int) -> Shape:

@@ -2,7 +2,6 @@
 
 import struct
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -31,7 +30,7 @@ from lucilite.tools.conformance.generation.edges.weighted import (
     huge_sums_near_ties,
     large_sums,
 )
-from lucilite.tools.conformance.generation.judges import Equivalent
+from lucilite.tools.conformance.generation.judges import BY_XNNPACK, Equivalent
 from lucilite.tools.conformance.generation.layers import (
     FLOAT,
     HYBRID,
@@ -45,14 +44,19 @@ from lucilite.tools.conformance.generation.layers import (
     window_spans,
 )
 from lucilite.tools.conformance.generation.operands import OutputSpec
-from lucilite.tools.conformance.support import DYNAMIC_RANGE, Conditions, on_litert, on_micro
+from lucilite.tools.conformance.support import (
+    DYNAMIC_RANGE,
+    XNNPACK_ONLY,
+    Conditions,
+    on_litert,
+    on_micro,
+)
 
 _NARROW_BIAS = "it misreads an int32 bias with int16 inputs"
 _BUGS: Conditions = {_NARROW_BIAS: lambda op: op.type(2) == "int16" and op.type(3) == "int32"}
-_XNNPACK_ONLY: Conditions = {"only the XNNPACK delegate has this operator": lambda op: True}
 
 on_micro("TRANSPOSE_CONV", "float32 int8 int16", refuses=DYNAMIC_RANGE, bugs=_BUGS)
-on_litert("Convolution2DTransposeBias", refuses=_XNNPACK_ONLY)
+on_litert("Convolution2DTransposeBias", refuses=XNNPACK_ONLY, judge=BY_XNNPACK)
 
 
 @cases("TRANSPOSE_CONV", (INT8, UINT8, INT16), count=len(TIE_FACTORS))
@@ -181,10 +185,6 @@ def transposed_volumes(draw: Draw, name: str, dtype: str) -> Case:
     return one_operator(name, np.array(shape, np.int32), weights, x, bias, **options)
 
 
-def with_raw_options(case: Case, raw: bytes) -> Case:
-    return case.with_graph(operators=(replace(case.graph.operators[0], custom_options=raw),))
-
-
 @cases("Convolution2DTransposeBias", count=4)
 def mediapipe_windows(draw: Draw, name: str, dtype: str) -> Case:
     """LiteRT's reference lacks this custom operator, so it runs the same TRANSPOSE_CONV."""
@@ -205,7 +205,7 @@ def mediapipe_windows(draw: Draw, name: str, dtype: str) -> Case:
     }
     builtin = one_operator("TRANSPOSE_CONV", shape, weights, x, bias, **options)
     raw = struct.pack("<iii", 1 + (padding == "VALID"), *strides[::-1])
-    custom = with_raw_options(one_operator(name, x, weights, bias), raw)
+    custom = one_operator(name, x, weights, bias).with_custom_options(raw)
     return custom.judged_by(Equivalent(builtin))
 
 

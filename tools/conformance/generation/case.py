@@ -76,6 +76,11 @@ class Case:
         graphs = replace(self.graph, **changes), *self.model.subgraphs[1:]
         return replace(self, model=replace(self.model, subgraphs=graphs))
 
+    def with_custom_options(self, *contents: bytes) -> Self:
+        """Give each operator these bytes, for options that are not a FlexBuffer map."""
+        pairs = zip(self.graph.operators, contents, strict=True)
+        return self.with_graph(operators=tuple(replace(x, custom_options=raw) for x, raw in pairs))
+
     def with_output_shapes(self, outputs: Sequence[Array]) -> Self:
         """Store the shapes of these outputs in the model, for runtimes that do not infer shapes."""
         tensors = list(self.graph.tensors)
@@ -87,6 +92,12 @@ class Case:
         """The last operator of this name in the first subgraph that has one."""
         graphs = self.model.subgraphs
         return next((g, op) for g in graphs for op in reversed(g.operators) if op.name == name)
+
+    def operands(self, inputs: Sequence[Array]) -> list[Array]:
+        """What a model's only operator reads in a call with these inputs, constants included."""
+        (operator,), given = self.graph.operators, dict(zip(self.graph.inputs, inputs, strict=True))
+        present = (index for index in operator.inputs if index is not None)
+        return [np.asarray(given.get(index, self.graph.tensors[index].data)) for index in present]
 
     def type_given_to(self, name: str) -> ElementType | None:
         """The type of the operand that this operator's declared types refer to."""

@@ -14,8 +14,9 @@ from lucilite.kernels.type_groups import FLOAT32, INT32, STRING
 from lucilite.models.element_type import Array, ElementType
 from lucilite.models.graph import Tensor
 from lucilite.models.writer import serialize_model
-from lucilite.tools.conformance.generation.case import Case, Results
-from lucilite.tools.oracle.client import MICRO, OPTIMIZED, REFERENCE, RUNTIMES, Oracle
+from lucilite.tools.conformance.generation.case import Case, Results, one_operator
+from lucilite.tools.conformance.generation.operands import Input
+from lucilite.tools.oracle.client import MICRO, OPTIMIZED, REFERENCE, RUNTIMES, XNNPACK, Oracle
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class OtherRuntime:
 
 
 BY_REFERENCE, BY_OPTIMIZED, BY_MICRO = map(OtherRuntime, (REFERENCE, OPTIMIZED, MICRO))
+BY_XNNPACK = OtherRuntime(XNNPACK)
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,8 @@ class Definition:
     function: Callable[..., Any]
 
     def results(self, case: Case, oracle: Oracle) -> Results:
-        return [[np.asarray(self.function(*inputs))] for inputs in case.calls]
+        with np.errstate(all="ignore"):
+            return [[np.asarray(self.function(*inputs))] for inputs in case.calls]
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,29 @@ class Equivalent:
 
     def results(self, case: Case, oracle: Oracle) -> Results:
         return list(map(self.finish, BY_REFERENCE.results(self.other, oracle)))
+
+
+# Runs one operator on LiteRT, as `one_operator` describes it. Arrays become runtime inputs.
+RunBuiltin = Callable[..., Array]
+
+
+@dataclass(frozen=True)
+class Composed:
+    """Computes one operator from others that LiteRT runs. Use it as a decorator.
+
+    The function gets a `RunBuiltin`, the case and the operator's inputs, and returns the outputs.
+    """
+
+    name: ClassVar[str] = Equivalent.name
+    function: Callable[..., list[Array]]
+
+    def results(self, case: Case, oracle: Oracle) -> Results:
+        def litert(name: str, *inputs: Any, **options: Any) -> Array:
+            operands = (Input(x.copy()) if isinstance(x, np.ndarray) else x for x in inputs)
+            return BY_REFERENCE.results(one_operator(name, *operands, **options), oracle)[0][0]
+
+        with np.errstate(all="ignore"):
+            return [self.function(litert, case, *case.operands(inputs)) for inputs in case.calls]
 
 
 @dataclass(frozen=True)

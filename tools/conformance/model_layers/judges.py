@@ -6,18 +6,20 @@ from typing import ClassVar
 from lucilite.kernels.base import Arithmetic
 from lucilite.models.format.custom_options import read_custom_options
 from lucilite.tools.conformance.generation.case import Case, Judge, Results
-from lucilite.tools.conformance.generation.judges import BY_OPTIMIZED, BY_REFERENCE, Equivalent
-from lucilite.tools.conformance.support import PLAIN_BLOCK_SIZE
+from lucilite.tools.conformance.generation.judges import BY_OPTIMIZED, BY_REFERENCE
+from lucilite.tools.conformance.support import PLAIN_BLOCK_SIZE, litert_bug, litert_judge
 from lucilite.tools.inspection.micro_misreadings import micro_misreadings
 from lucilite.tools.inspection.other_runtimes import litert_refusals, micro_refusals
 from lucilite.tools.oracle.client import Oracle, OracleRefusedError
-from lucilite.tools.oracle.equivalents import by_equivalent
 
 
 def special_judge(case: Case) -> Judge | None:
     (operator,) = case.graph.operators
-    if refusal := next(litert_refusals(case.graph, operator), None):
-        return BY_OPTIMIZED if refusal in PLAIN_BLOCK_SIZE else _EquivalentLayer(refusal)
+    refusal = next(litert_refusals(case.graph, operator), None)
+    if refusal in PLAIN_BLOCK_SIZE:
+        return BY_OPTIMIZED
+    if reason := litert_bug(case.graph, operator, {}) or refusal:
+        return litert_judge(operator) or _Unjudged(reason)
     return _UsedDetections() if operator.name == "TFLite_Detection_PostProcess" else None
 
 
@@ -32,16 +34,12 @@ def why_no_judge(case: Case, arithmetic: Arithmetic) -> str | None:
 
 
 @dataclass(frozen=True)
-class _EquivalentLayer:
-    """For a layer that LiteRT refuses, such as an int16 DEPTH_TO_SPACE."""
-
-    name: ClassVar[str] = Equivalent.name
+class _Unjudged:
+    name: ClassVar[str] = BY_REFERENCE.name
     refusal: str
 
     def results(self, case: Case, oracle: Oracle) -> Results:
-        if (output := by_equivalent(oracle, case.model, case.inputs)) is None:
-            raise OracleRefusedError(f"LiteRT does not run it: {self.refusal}")
-        return [[output]]
+        raise OracleRefusedError(f"LiteRT does not run it: {self.refusal}")
 
 
 class _UsedDetections:

@@ -1,10 +1,12 @@
 """The oracle rule (4): which runtime supplies the expected values, and what to try if it fails."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Model
 from lucilite.models.writer import serialize_model
+from lucilite.tools.conformance.generation.case import Case
+from lucilite.tools.conformance.support import litert_bug, litert_judge
 from lucilite.tools.oracle.client import (
     MICRO,
     OPTIMIZED,
@@ -17,7 +19,6 @@ from lucilite.tools.oracle.client import (
     OracleHungError,
     OracleRefusedError,
 )
-from lucilite.tools.oracle.equivalents import by_equivalent
 from lucilite.tools.validation.stepper import Call, Recording, Stepper
 from lucilite.tools.validation.submodels import Trace, extract_submodel, with_outputs, with_shapes
 
@@ -42,16 +43,33 @@ class RuntimeRecorder:
     def record(self, ours: Recording, earlier_calls: int = 0) -> Recording:
         """The other side's tensors on the same inputs, from the state that earlier calls left."""
         self._earlier_calls = earlier_calls
+        if bugs := self._known_bugs(ours):
+            for bug in bugs.values():
+                self._note_once(f"{bug}. It ran each operator separately instead.")
+            return self._one_by_one(ours, bugs)
         try:
             return self._whole(ours)
         except OracleHungError as error:
             raise OracleHungError(f"{error}; if it is only slow, raise --timeout") from None
         except (OracleRefusedError, OracleCrashedError) as error:
             self._note_refusal(error, "It ran each operator separately instead.")
-            recording = self._one_by_one(ours)
+            recording = self._one_by_one(ours, {})
             if isinstance(error, OracleCrashedError) and not recording.failures:
                 raise
             return recording
+
+    def _known_bugs(self, ours: Recording) -> dict[int, str]:
+        """The operators that the reference would get wrong. Any other runtime is under test."""
+        stepper, bugs = self._stepper, dict[int, str]()
+        if REFERENCE not in self._runtimes:
+            return bugs
+        distinct = {tuple((i, x.shape) for i, x in trace.items()) for trace in ours.traces}
+        for shapes in map(dict, distinct):
+            for index in stepper.order:
+                for graph, each in stepper.operators_in(index):
+                    if bug := litert_bug(graph, each, shapes if graph is stepper.graph else {}):
+                        bugs[index] = f"LiteRT gets {each.name} wrong: {bug}"
+        return bugs
 
     def _whole(self, ours: Recording) -> Recording:
         stepper, model, content = self._stepper, self._stepper.model, self._content
@@ -88,7 +106,7 @@ class RuntimeRecorder:
         ]
         return Recording(traces)
 
-    def _one_by_one(self, ours: Recording) -> Recording:
+    def _one_by_one(self, ours: Recording, bugs: Mapping[int, str]) -> Recording:
         """Where the runtime fails, use our values instead, so that later operators have inputs."""
         stepper, inputs = self._stepper, self._stepper.graph.inputs
         theirs = Recording([{i: trace[i] for i in inputs} for trace in ours.traces])
@@ -96,7 +114,12 @@ class RuntimeRecorder:
         for index in stepper.order:
             results = stepper.results(index)
             try:
-                answers = self._ask_operator(model, index, theirs.traces) if results else []
+                try:
+                    if index in bugs:
+                        raise OracleRefusedError(bugs[index])
+                    answers = self._ask_operator(model, index, theirs.traces) if results else []
+                except OracleRefusedError as refusal:
+                    answers = self._ask_judge(index, ours, theirs, refusal)
                 for trace, answer in zip(theirs.traces, answers, strict=False):
                     trace.update(zip(results, answer, strict=True))
             except (OracleRefusedError, OracleCrashedError) as error:
@@ -116,16 +139,25 @@ class RuntimeRecorder:
             with_outputs(submodel.model, map(submodel.tensors.index, stepper.results(index)))
         )
         calls = [[trace[tensor] for tensor in submodel.inputs] for trace in traces]
-        try:
-            return self._ask(content, calls, index)
-        except OracleRefusedError:
-            if REFERENCE not in self._runtimes:
-                raise
-            answers = [by_equivalent(self._oracle, submodel.model, inputs) for inputs in calls]
-            if any(answer is None for answer in answers):
-                raise
-        self._note_once(f"LiteRT ran an equivalent of {stepper.graph.operators[index].name}.")
-        return [[answer] for answer in answers if answer is not None]
+        return self._ask(content, calls, index)
+
+    def _ask_judge(
+        self, index: int, ours: Recording, theirs: Recording, refusal: OracleError
+    ) -> list[list[Array]]:
+        """Use the judge that the operator's cases file names. It takes only valid operators."""
+        stepper = self._stepper
+        operator, needed = stepper.graph.operators[index], stepper.results(index)
+        is_valid = all(tensor in trace for trace in ours.traces for tensor in needed)
+        if not (is_valid and REFERENCE in self._runtimes and (judge := litert_judge(operator))):
+            raise refusal
+        answers = []
+        for our_trace, trace in zip(ours.traces, theirs.traces, strict=True):
+            model = with_shapes(stepper.model, {i: our_trace[i] for i in needed})
+            submodel = extract_submodel(model, [index], trace, stepper.folded)
+            case = Case(submodel.model, [trace[tensor] for tensor in submodel.inputs])
+            answers += judge.results(case, self._oracle)
+        self._note_once(f"{operator.name} was compared with {judge.name}.")
+        return answers
 
     def _ask(
         self,
