@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 import typing
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import cache
 from types import NoneType
 from typing import Any, Literal
@@ -30,8 +30,8 @@ def fill_options(kernel_class: Any, operator: Operator) -> Any:
     """The kernel's options dataclass, filled from the operator; a plain dict if it has none."""
     declared = _options_class(kernel_class)
     if declared is None:
-        return _given_options(operator, must_parse=False)
-    given = _given_options(operator, must_parse=True)
+        return _given_options(operator, names=None)
+    given = _given_options(operator, _option_fields(declared))
     values = {}
     for name, (hint, is_required) in _option_fields(declared).items():
         if name in given:
@@ -71,11 +71,11 @@ def _option_fields(declared: Any) -> dict[str, tuple[Any, bool]]:
     }
 
 
-def _given_options(operator: Operator, must_parse: bool) -> dict[str, Any]:
+def _given_options(operator: Operator, names: Container[str] | None) -> dict[str, Any]:
     if not operator.is_custom or not operator.custom_options:
         return dict(operator.options)
-    options = read_custom_options(operator.custom_options)
-    if options is None and must_parse:
+    options = read_custom_options(operator.custom_options, names)
+    if options is None and names is not None:
         raise KernelError("its custom options are not a FlexBuffer map")
     return options or {}
 

@@ -136,7 +136,8 @@ class UpdateKvCache(CacheUpdate):
         ]
 
     def _sliding(self, caches: list[Operand], slide: Operand) -> list[Primitive]:
-        trace, rows = Trace(), np.arange(self.length)
+        self.require_room(self.length, "the indices of its rows")
+        trace, rows = Trace(), np.arange(self.length, dtype=np.int64)
         later = rows + trace.array(slide)
         sources = trace.operand(np.where(later < self.length, later, rows))
         blocks = Blocks(self.shape, (1, 1, *self.shape[2:]), sources, axis=1, depth=1)

@@ -1,6 +1,6 @@
 """A custom operator's options: bytes that are, by convention, a FlexBuffer map."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,13 @@ from lucilite.models.errors import ModelError
 _MAX_READS_PER_BYTE = 16
 
 
-def read_custom_options(content: bytes) -> dict[str, Any] | None:
-    """Decode the options, or return None if the bytes are not a valid FlexBuffer map."""
+def read_custom_options(
+    content: bytes, names: Container[str] | None = None
+) -> dict[str, Any] | None:
+    """Decode the options, or return None if the bytes are not a valid FlexBuffer map.
+
+    Long vectors are slow to decode, so `names` can limit it to the options that are needed.
+    """
     from flatbuffers import flexbuffers
 
     read_budget = _MAX_READS_PER_BYTE * len(content)
@@ -24,18 +29,19 @@ def read_custom_options(content: bytes) -> dict[str, Any] | None:
             raise ValueError("the same bytes over and over")
         return value
 
-    def read(item: Any) -> Any:
+    def read(item: Any, wanted: Container[str] | None = None) -> Any:
         counted(item)
         if item.IsMap:
             pairs = zip(item.AsMap.Keys, item.AsMap.Values, strict=False)
-            return {read(key): read(value) for key, value in pairs}
+            named = ((read(key), value) for key, value in pairs)
+            return {key: read(value) for key, value in named if wanted is None or key in wanted}
         if item.IsVector or item.IsTypedVector:
             return [read(each) for each in (item.AsVector if item.IsVector else item.AsTypedVector)]
         return counted(item.Value)
 
     try:
         root = flexbuffers.GetRoot(content)
-        return dict(read(root)) if root.IsMap else None
+        return dict(read(root, names)) if root.IsMap else None
     except Exception:  # The parser checks nothing, so bad bytes can raise anything.
         return None
 

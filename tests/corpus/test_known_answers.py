@@ -52,9 +52,19 @@ def test_biases_quantized_along_an_axis_that_they_lack_are_read_with_one_warning
         assert scores.tolist() == [expected]
 
 
-@pytest.mark.parametrize("name", ["planestrike_agent", "mp_face_attention_f16"])
-def test_one_error_lists_all_the_operators_that_a_model_lacks(corpus, name):
-    manifest = json.loads((corpus / "manifest.json").read_text())
+@pytest.mark.slow
+def test_the_attention_face_mesh_gives_the_landmarks_of_mediapipe(corpus, backend):
+    """LiteRT cannot run it. The expected values are from MediaPipe 0.10.14, on the same pixels."""
+    photo = np.load(corpus / "inputs" / "grace_hopper_224_uint8.npy").reshape(1, 224, 224, 3)
+    face = photo[:, 26:122, 66:162].repeat(2, 1).repeat(2, 2) / np.float32(255)
+    _, *refined, _ = opened(corpus, "mp_face_attention_f16", backend).run(face)
+    lips, eyes = [[75.1862, 155.1254]], [[48.9561, 91.4126], [148.8265, 87.7950]]
+    irises = [[62.7104, 90.6429], [135.0912, 88.0309]]
+    np.testing.assert_allclose([x.ravel()[:2] for x in refined], lips + eyes + irises, atol=1e-3)
+
+
+def test_one_error_lists_all_the_operators_that_a_model_lacks(corpus):
+    name, manifest = "planestrike_agent", json.loads((corpus / "manifest.json").read_text())
     (entry,) = (each for each in manifest if each["name"] == name)
     lacking = [each.split(":")[1] for each in entry["operators"] if each.startswith("CUSTOM:")]
     with pytest.raises(OperatorError) as caught:

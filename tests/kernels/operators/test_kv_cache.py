@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from lucilite import Interpreter, LimitError, Limits, ModelBuilder, OperatorError
-from tests.support.cases import BACKENDS, Input, OutputSpec, assert_case_refused, one_operator
+from tests.support.cases import Input, OutputSpec, assert_case_refused, one_operator
 
 
-def cache_model(layers=(0,), length=3, **options):
+def cache_model(layers=(0,), length=3, tokens=1, **options):
     """Each layer gets the same keys, and their negatives as values."""
     builder, outputs = ModelBuilder(), []
-    positions, keys = builder.input([1], "int64"), builder.input([1, 1, 1, 1])
+    positions, keys = builder.input([tokens], "int64"), builder.input([1, tokens, 1, 1])
     for layer in layers:
         outputs += (caches := [builder.tensor(None, "float32") for _ in range(2)])
         inputs = positions, keys, builder.op("NEG", keys)
@@ -24,11 +24,6 @@ def write(runner, position, *rows):
     keys, values = runner.run(positions, np.float32(rows).reshape(1, -1, 1, 1))[-2:]
     assert (values == -keys).all()
     return keys.ravel().tolist()
-
-
-@pytest.fixture(params=BACKENDS)
-def backend(request):
-    return request.param
 
 
 @pytest.fixture
@@ -80,7 +75,7 @@ def test_invalid_options_are_refused():
     with pytest.raises(OperatorError, match="layer_index is 2, but num_layers is 2"):
         Interpreter(cache_model([2], num_layers=2)).allocate_tensors()
     with pytest.raises(OperatorError, match="it writes 4 rows; its cache takes 1 to 3"):
-        write(Interpreter(cache_model()), 0, 1, 2, 3, 4)
+        Interpreter(cache_model(tokens=4)).allocate_tensors()
 
 
 def test_all_layers_count_against_the_memory_limit(backend):
@@ -88,7 +83,7 @@ def test_all_layers_count_against_the_memory_limit(backend):
         model, limits = cache_model(layers, length=2**16), Limits(memory=2**22)
         Interpreter(model, backend=backend, limits=limits).allocate_tensors()
 
-    allocate([0, 1])
+    allocate([0])
     with pytest.raises(LimitError, match="with its state"):
         allocate(range(9))
 

@@ -1,7 +1,6 @@
 import numpy as np
-import pytest
 
-from tests.support.cases import BACKENDS, Input, OutputSpec, assert_case_refused, one_operator
+from tests.support.cases import Input, OutputSpec, assert_case_refused, one_operator
 
 
 def verified(original=(1.25, 0), **options):
@@ -13,7 +12,6 @@ def test_it_gives_the_dequantized_value_minus_the_original():
     verified().check([np.float32([-0.25, 2])])
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
 def test_it_fails_the_call_even_if_nothing_reads_its_result(backend):
     case = verified(tolerance=3.0, log_if_failed=True)
     unread = case.with_graph(outputs=case.graph.inputs[1:])

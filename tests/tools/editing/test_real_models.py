@@ -18,7 +18,7 @@ WITH_CONTROL_FLOW_OR_STATE = {
     *("captcha_ocr_hybrid", "keyword_svdf_int8", "lyra_encoder", "mnist_lstm_f32", "precise_gru"),
     *("mnist_lstm_int8", "recommend_rnn", "wake_okay_nabu_int8", "micro_audio_frontend"),
 }
-NOT_RUNNABLE = {"mp_face_attention_f16", "planestrike_agent"}
+NOT_IN_LITERT = {"mp_face_attention_f16", "planestrike_agent"}
 # The reference kernels refuse the first two, and take seconds for each of the others.
 RUNTIMES = {
     **dict.fromkeys(["mp_selfie_seg_f16", "qwen_fc_int4"], XNNPACK),
@@ -61,7 +61,7 @@ def assert_same(actual, expected):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", sorted(set(MODELS) - WITH_CONTROL_FLOW_OR_STATE - NOT_RUNNABLE))
+@pytest.mark.parametrize("name", sorted(set(MODELS) - WITH_CONTROL_FLOW_OR_STATE - NOT_IN_LITERT))
 def test_the_halves_of_a_model_give_its_result(name, load):
     model = load(name)
     graph, inputs = model.subgraphs[0], inputs_for(model)

@@ -146,4 +146,5 @@ def points_for_another_size(draw: Draw, name: str, dtype: str) -> Case:
     return one_operator(name, draw.tensor((1, 4, 4, 2), dtype), draw.tensor((1, 3, 4, 2), dtype))
 
 
-no_special_values(f"{MATRIX}/*inf", f"{MATRIX}/*huge")  # They leave no meaningful crop.
+# Beside such a coordinate the others are lost in rounding, which leaves no meaningful crop.
+no_special_values(f"{MATRIX}/*inf", f"{MATRIX}/*huge", f"{MATRIX}/*outlier")
