@@ -29,7 +29,8 @@ _INTRODUCTION = """\
 
 lucilite has kernels for {builtin} builtin operators, including all that LiteRT 2.4.1 registers, and
 for {custom} custom ones. [`lucilite conform`](conform.md) compares each, in each of its types, with
-LiteRT or TFLite Micro, or with its definition if neither has it. To add or replace one, see [Write a kernel](write-a-kernel.md).
+LiteRT or TFLite Micro, or with its definition if neither has it. To add or replace one, see
+[Write a kernel](write-a-kernel.md).
 
 This page is generated from the kernels and their cases, and CI checks that it is current. After
 adding or changing an operator, run:

@@ -77,7 +77,8 @@ class MaxPoolWithArgmax(MaxPool):
         first_row = _taps_left_out(rows, options.filter_height)
         first_column = _taps_left_out(columns, options.filter_width)
         padded = _padded(_padded(x, 1, rows), 2, columns)
-        largest, places = _LOWEST, np.float32(0.1)
+        largest: Any = _LOWEST
+        places: Any = np.float32(0.1)
         for row, column in timed(np.ndindex(rows.taps, columns.taps)):
             tap = padded[:, rows.positions_of_tap(row), columns.positions_of_tap(column)]
             place = (first_row + row) * options.filter_width + first_column + column
@@ -135,7 +136,7 @@ class MaxUnpooling(Kernel):
 
     def execute(self, x: Array, places: Array) -> Array:
         self._require_in_window(places)
-        batch, row, column, channel = np.indices(x.shape, sparse=True)
+        batch, row, column, channel = np.ix_(*map(range, x.shape))
         down, across = np.divmod(places.astype(np.int64), self.window[1])
         row, column = self._window_starts(row, 0) + down, self._window_starts(column, 1) + across
         result = np.zeros(self.output.shape, np.float32)

@@ -36,7 +36,7 @@ def _positions(count: int, places: int, seed: int) -> Array:
 
 def _cache_places(graph: Subgraph, tensor: int, ranges: InputRanges) -> int:
     """The length of the shortest cache that is updated at the input's values, or 0 if none is."""
-    lengths = []
+    lengths: list[int] = []
     for reader, position, is_unchanged in ranges.uses(tensor):
         if is_unchanged and builtin_kernel(reader).input_role(position) == "position":
             lengths += OperandBounds(graph, reader, {}, ranges.limits).index_counts(position)

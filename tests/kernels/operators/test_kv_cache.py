@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 import pytest
 
-from lucilite import Interpreter, LimitError, Limits, ModelBuilder, OperatorError
+from lucilite import Interpreter, LimitError, Limits, ModelBuilder, OperatorError, edit
 from tests.support.cases import Input, OutputSpec, assert_case_refused, one_operator
 
 
@@ -65,6 +65,13 @@ def test_a_stream_has_a_cache_of_its_own(slid):
     stream.reset()
     assert write(stream, 1, 8) == [0, 8, 0]
     assert write(slid, 2, 9) == [5, 9, 6]
+
+
+def test_a_cut_keeps_earlier_updates_of_the_same_layer_only():
+    for layers, updates in ([0, 0], 2), ([0, 1], 1):
+        model = cache_model(layers)
+        (graph,) = edit(model, outputs=model.subgraphs[0].outputs[2:]).subgraphs
+        assert sum(each.is_custom for each in graph.operators) == updates
 
 
 def test_the_default_length():
