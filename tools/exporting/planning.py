@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import cast
 
+import numpy as np
+
 from lucilite.compiler.cache.program_image import JUMP, ProgramImage, RecordField
 from lucilite.compiler.cpu.runtime.assembly import Assembly
 from lucilite.compiler.cpu.standalone.backend import AssembledProgram, ExportBackend
@@ -12,6 +14,8 @@ from lucilite.interpreter.core.runtime import Runtime
 from lucilite.interpreter.errors import OperatorError
 from lucilite.interpreter.plan import REFERENCE
 from lucilite.kernels.operand import Operand
+from lucilite.kernels.primitives import Guard
+from lucilite.models.element_type import Array
 from lucilite.models.errors import LimitError, LuciliteError
 from lucilite.models.graph import Shape
 from lucilite.tools.exporting.refusals import ExportError, refusal
@@ -53,29 +57,54 @@ def standalone_program(
 def _initialize_state(runtime: Runtime, assembly: Assembly) -> None:
     """The interpreter sets state up in Python, when a guard first finds it missing. Do that now."""
     image = assembly.image
-    state = [x for x in image.tensors if x.is_variable]
+    first_uses = _first_uses_of_state(image)
     for guard, (position, *_) in zip(assembly.guards, image.guards, strict=True):
         if not guard.condition.is_variable or runtime.variable(guard.condition):
             continue
-        before = [runtime.variable(x).tobytes() for x in state]
-        try:
-            guard.otherwise()
-        except OperatorError:  # Only the program itself can set this state, so the check stays.
+        # Setting state up early changes nothing, unless the program may have used it by then.
+        used = [runtime.variable(x) for x, first in first_uses.items() if first < position]
+        failure, is_optional = _failure(guard, read_only=used), _may_be_skipped(image, position)
+        if failure and (lasting := _failure(guard)):
+            if guard.condition in first_uses or is_optional:
+                continue  # It remains a check, as the program itself may set that state.
+            fault = lasting.reason
+        elif failure or is_optional:
+            fault = "it sets state up partway through a call"
+        elif not runtime.variable(guard.condition):
+            fault = "its state has another type or shape"
+        else:
             continue
-        after = (runtime.variable(x).tobytes() for x in state)
-        changed = {x for x, old, new in zip(state, before, after, strict=True) if old != new}
-        if not runtime.variable(guard.condition):
-            raise ExportError.of([f"{guard.operator}: its state has another type or shape"])
-        if _may_be_skipped(image, position) or changed & _used_before(image, position):
-            raise ExportError.of([f"{guard.operator}: it sets state up partway through a call"])
+        raise ExportError.of([f"{guard.operator}: {fault}"])
+
+
+def _failure(guard: Guard, read_only: Sequence[Array] = ()) -> OperatorError | None:
+    for array in read_only:
+        array.flags.writeable = False
+    try:
+        guard.otherwise()
+    except OperatorError as error:
+        return error
+    finally:
+        for array in read_only:
+            array.flags.writeable = True
+    return None
+
+
+def _first_uses_of_state(image: ProgramImage) -> dict[Operand, int]:
+    """For each state tensor, the position of the first call that takes it."""
+    starts = image.instructions[:, RecordField.ARGUMENTS]
+    first_uses: dict[Operand, int] = {}
+    for at in np.flatnonzero(image.references < len(image.tensors)):
+        tensor, position = (
+            image.tensors[image.references[at]],
+            np.searchsorted(starts, at, "right") - 1,
+        )
+        if tensor.is_variable and image.instructions[position, RecordField.CODE] != JUMP:
+            first_uses.setdefault(tensor, int(position))
+    return first_uses
 
 
 def _may_be_skipped(image: ProgramImage, position: int) -> bool:
     earlier = image.instructions[:position]
     jumps = earlier[earlier[:, RecordField.CODE] == JUMP]
     return bool((jumps[:, RecordField.DESTINATION] > position).any())
-
-
-def _used_before(image: ProgramImage, position: int) -> set[Operand]:
-    references = image.references[: image.instructions[position, RecordField.ARGUMENTS]]
-    return {image.tensors[at] for at in references[references < len(image.tensors)]}

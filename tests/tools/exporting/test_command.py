@@ -99,6 +99,16 @@ def test_state_that_is_set_up_after_its_first_use_is_refused(tmp_path):
     ]
 
 
+def test_a_variable_that_nothing_in_this_signature_sets_is_refused(tmp_path):
+    builder = ModelBuilder()
+    model = builder.build(
+        builder.op("READ_VARIABLE", variable(builder), shape=[1], dtype="float32")
+    )
+    (fault,) = faults_of(model, tmp_path)
+    assert fault.startswith("operator 1 READ_VARIABLE:")
+    assert fault.endswith("is read before anything is assigned to it")
+
+
 def test_an_export_replaces_only_its_own_unchanged_files(tmp_path):
     (tmp_path / "m.py").write_text("mine")
     first = [x.read_bytes() for x in export(samples.negation(), tmp_path, name="m").files]
