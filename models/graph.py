@@ -198,6 +198,18 @@ class Model:
         return f"{name!r}: {text}" if name else text
 
 
+def is_subgraph_option(name: str) -> bool:
+    return "subgraph_ind" in name or name in ("subgraph", "called_computations")
+
+
+def called_subgraphs(operator: Operator) -> list[int]:
+    indices: list[int] = []
+    for name, value in operator.options.items():
+        if is_subgraph_option(name):
+            indices += [value] if isinstance(value, int) else value
+    return indices
+
+
 def _types(graph: Subgraph, indices: tuple[int, ...]) -> str:
     shown = [graph.tensors[index] for index in indices[:2]]
     types = ", ".join(f"{x.type}{list(x.shape_signature or x.shape)}" for x in shown)

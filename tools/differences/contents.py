@@ -12,9 +12,8 @@ from lucilite.models.element_type import Array
 from lucilite.models.errors import ModelError
 from lucilite.models.format.custom_options import read_custom_options
 from lucilite.models.format.options import options_to_write
-from lucilite.models.graph import Model, Operator, Tensor
+from lucilite.models.graph import Model, Operator, Tensor, called_subgraphs, is_subgraph_option
 from lucilite.models.sparsity import dense_values
-from lucilite.tools.editing.pruning import called_subgraphs, is_subgraph_option
 from lucilite.tools.editing.state_access import state_accesses
 
 INPUT, STORED, STATE = -2, -3, -4  # Not -1, whose hash is that of -2.

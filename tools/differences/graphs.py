@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from lucilite.models.graph import Subgraph, Tensor
+from lucilite.models.graph import Subgraph, Tensor, called_subgraphs
 from lucilite.models.sparsity import dense_values
 from lucilite.tools.differences.contents import (
     INPUT,
@@ -15,7 +15,6 @@ from lucilite.tools.differences.contents import (
 from lucilite.tools.differences.matching import Pairs, match_operators, to_themselves
 from lucilite.tools.differences.report import DiffReport, Kind
 from lucilite.tools.differences.values import scale_changes, value_changes
-from lucilite.tools.editing.pruning import called_subgraphs
 
 Origins = frozenset[ValueSource | None]
 

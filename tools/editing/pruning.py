@@ -4,7 +4,15 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from lucilite.models.format.indices import pick
-from lucilite.models.graph import Model, Operator, Shape, Subgraph, Tensor
+from lucilite.models.graph import (
+    Model,
+    Operator,
+    Shape,
+    Subgraph,
+    Tensor,
+    called_subgraphs,
+    is_subgraph_option,
+)
 
 
 def extract_operators(
@@ -59,18 +67,6 @@ def extract_operators(
 
 def with_fixed_shape(tensor: Tensor, shape: Shape) -> Tensor:
     return replace(tensor, shape=shape, shape_signature=None, has_rank=True)
-
-
-def is_subgraph_option(name: str) -> bool:
-    return "subgraph_ind" in name or name in ("subgraph", "called_computations")
-
-
-def called_subgraphs(operator: Operator) -> list[int]:
-    indices: list[int] = []
-    for name, value in operator.options.items():
-        if is_subgraph_option(name):
-            indices += [value] if isinstance(value, int) else value
-    return indices
 
 
 def calling(operator: Operator, new_index: Mapping[int, int]) -> Operator:

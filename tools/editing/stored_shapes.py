@@ -7,13 +7,8 @@ from lucilite.interpreter.core.ordering import topological_order
 from lucilite.interpreter.core.runtime import Runtime
 from lucilite.interpreter.core.settings import Settings
 from lucilite.interpreter.errors import UsageError
-from lucilite.models.graph import Model, Operator, Shape, Subgraph, Tensor
-from lucilite.tools.editing.pruning import (
-    called_subgraphs,
-    calling,
-    with_fixed_shape,
-    without_unused_subgraphs,
-)
+from lucilite.models.graph import Model, Operator, Shape, Subgraph, Tensor, called_subgraphs
+from lucilite.tools.editing.pruning import calling, with_fixed_shape, without_unused_subgraphs
 from lucilite.tools.inspection.survey import shapes_as_stored
 from lucilite.tools.ports import DYNAMIC
 from lucilite.tools.seeding.seeded_inputs import seeded_inputs

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from lucilite.models.graph import Model, Operator, Shape, Tensor
-from lucilite.tools.editing.pruning import called_subgraphs
+from lucilite.models.graph import Model, Operator, Shape, Tensor, called_subgraphs
 from lucilite.tools.graph_page.colouring import Mark, Place
 from lucilite.tools.graph_page.layout import lay_out
 from lucilite.tools.inspection.wording import Data, brief_options, custom_options

@@ -6,14 +6,13 @@ from typing import Literal
 
 from lucilite.interpreter.core.settings import Settings
 from lucilite.kernels.registry import Kernels, builtin_kernels, registry_name
-from lucilite.models.graph import Model, Operator, Shape, Subgraph
+from lucilite.models.graph import Model, Operator, Shape, Subgraph, called_subgraphs
 from lucilite.tools.device_support import (
     DeviceSupport,
     OperatorSupport,
     SupportSource,
     device_support,
 )
-from lucilite.tools.editing.pruning import called_subgraphs
 from lucilite.tools.inspection.survey import infer_shapes
 from lucilite.tools.ports import DYNAMIC, EntryPoint
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from lucilite.kernels.registry import Kernels, builtin_kernels, registry_name
-from lucilite.models.graph import Model, Subgraph
-from lucilite.tools.editing.pruning import called_subgraphs
+from lucilite.models.graph import Model, Subgraph, called_subgraphs
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from lucilite.interpreter.errors import OperatorError
 from lucilite.interpreter.observer import Observer, OperatorEvent
-from lucilite.models.graph import Operator
-from lucilite.tools.editing.pruning import called_subgraphs, reachable_subgraphs
+from lucilite.models.graph import Operator, called_subgraphs
+from lucilite.tools.editing.pruning import reachable_subgraphs
 from lucilite.tools.validation.stepper import Stepper
 from lucilite.tools.validation.submodels import Trace
 

@@ -9,8 +9,7 @@ import numpy as np
 from lucilite.interpreter.core.settings import Settings
 from lucilite.interpreter.errors import UsageError
 from lucilite.models.errors import LuciliteError
-from lucilite.models.graph import Model, Shape
-from lucilite.tools.editing.pruning import called_subgraphs
+from lucilite.models.graph import Model, Shape, called_subgraphs
 from lucilite.tools.oracle.client import MICRO, REFERENCE, RUNTIMES, Oracle
 from lucilite.tools.outputs.folders import OutputFolder
 from lucilite.tools.ports import DYNAMIC, EntryPoint

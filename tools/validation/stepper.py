@@ -18,8 +18,8 @@ from lucilite.kernels.registry import builtin_kernel, registered_kernels, regist
 from lucilite.kernels.resources import Resources
 from lucilite.models.element_type import Array, ElementType
 from lucilite.models.errors import LimitError, LuciliteError
-from lucilite.models.graph import Model, Operator, Subgraph
-from lucilite.tools.editing.pruning import called_subgraphs, reachable_subgraphs
+from lucilite.models.graph import Model, Operator, Subgraph, called_subgraphs
+from lucilite.tools.editing.pruning import reachable_subgraphs
 from lucilite.tools.validation.submodels import Submodel, Trace, extract_submodel
 
 Call = Sequence[Array]  # An array for each of the model's inputs.

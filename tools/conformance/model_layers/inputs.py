@@ -10,11 +10,10 @@ from lucilite.kernels.facts import SumOperands
 from lucilite.kernels.primitives.window import WindowAxis
 from lucilite.kernels.registry import builtin_kernel
 from lucilite.models.element_type import Array
-from lucilite.models.graph import Operator, Shape, Tensor
+from lucilite.models.graph import Operator, Shape, Tensor, called_subgraphs
 from lucilite.models.limits import Limits
 from lucilite.models.sparsity import dense_values
 from lucilite.tools.conformance.generation.case import Case
-from lucilite.tools.editing.pruning import called_subgraphs
 from lucilite.tools.seeding.operand_bounds import OperandBounds
 
 REAL = "real"

@@ -5,8 +5,7 @@ from collections.abc import Collection
 from lucilite.kernels.numerics.narrow_floats import NARROW_FLOATS
 from lucilite.kernels.registry import builtin_kernel
 from lucilite.kernels.type_groups import FLOAT32
-from lucilite.models.graph import Model, Operator, Subgraph
-from lucilite.tools.editing.pruning import called_subgraphs
+from lucilite.models.graph import Model, Operator, Subgraph, called_subgraphs
 from lucilite.tools.oracle.matching import MODEL_TOLERANCE, OPERATOR_TOLERANCE, difference
 from lucilite.tools.validation.stepper import Stepper
 from lucilite.tools.validation.submodels import Trace, with_outputs

@@ -6,8 +6,7 @@ from dataclasses import replace
 from lucilite.interpreter.errors import OperatorError
 from lucilite.kernels.registry import builtin_kernel
 from lucilite.models.element_type import Array
-from lucilite.models.graph import Operator
-from lucilite.tools.editing.pruning import called_subgraphs
+from lucilite.models.graph import Operator, called_subgraphs
 from lucilite.tools.oracle.matching import (
     FLUSHING_ERROR,
     MODEL_TOLERANCE,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from lucilite.tools.editing.pruning import called_subgraphs
+from lucilite.models.graph import called_subgraphs
 from lucilite.tools.oracle.tolerance import is_quantized, only_copies
 from lucilite.tools.validation.stepper import Stepper
 
