@@ -7,7 +7,7 @@ A kernel may also define `lower`, which describes the same computation for the b
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
 from lucilite.kernels.errors import KernelError, NotLowerableError
@@ -36,6 +36,7 @@ class Context(Protocol):
     model: Model
     arithmetic: Arithmetic
     limits: Limits
+    item_types: dict[tuple[int, int], ElementType]  # Of each list, by subgraph and tensor.
 
     @property
     def resources(self) -> Resources:
@@ -50,13 +51,21 @@ class Context(Protocol):
     def call(self, subgraph: int, inputs: Sequence[Array]) -> list[Array]:
         """Run another subgraph of the model."""
 
+    def repeat(
+        self, subgraph: int, inputs: Sequence[Array], goes_on: Callable[[Sequence[Array]], bool]
+    ) -> list[Array]:
+        """Run a subgraph on its own outputs, for as long as `goes_on` is true of them."""
+
     def variable(self, operand: Operand) -> Array:
         """The caller's memory for a variable tensor or a pinned resource."""
 
     def inline(
-        self, subgraph: int, inputs: Sequence[Operand]
+        self, subgraph: int, inputs: Sequence[Operand], spare: Collection[Operand] = ()
     ) -> tuple[list[Primitive], list[Operand]]:
-        """Lower another subgraph for these inputs. Return its primitives and its outputs."""
+        """Lower another subgraph for these inputs. Return its primitives and its outputs.
+
+        It may overwrite the `spare` inputs.
+        """
 
 
 class Kernel(OperatorFacts):
@@ -81,6 +90,10 @@ class Kernel(OperatorFacts):
     reads_only_shapes: ClassVar[bool] = False
     # The positions of the inputs that may have blockwise quantization. None allows all operands.
     blockwise_inputs: ClassVar[tuple[int, ...] | None] = ()
+    # True if its operands may be tensor lists.
+    takes_lists: ClassVar[bool] = False
+    # True if its output may be its first input's operand, which it must then change in place.
+    updates_in_place: ClassVar[bool] = False
     # Known differences from LiteRT, one sentence each. They appear in docs/operators.md.
     differences: ClassVar[tuple[str, ...]] = ()
     # For a kernel without `lower`: the reason that `get_plan` and docs/operators.md give.
@@ -107,6 +120,7 @@ class Kernel(OperatorFacts):
         if any(map(is_builtin_kernel, type(self).__mro__)):
             self.require_known(operator)
             self._refuse_ignored_blocks()
+            self._refuse_lists()
         self.options = fill_options(type(self), operator)
         check_arity(type(self), inputs)
 
@@ -181,6 +195,12 @@ class Kernel(OperatorFacts):
                     "EMBEDDING_LOOKUP's table and the weights of FULLY_CONNECTED and BATCH_MATMUL "
                     "may have"
                 )
+
+    def _refuse_lists(self) -> None:
+        """A kernel that does not expect a list would treat it as the array that stores it."""
+        for operand in () if self.takes_lists else (*self.inputs, *self.outputs):
+            if operand and operand.is_list:
+                raise KernelError(f"{operand.name!r} is a tensor list, which it does not take")
 
 
 def is_builtin_kernel(kernel_class: type) -> bool:

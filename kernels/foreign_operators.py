@@ -8,7 +8,7 @@ _DELEGATED = {
     "DISPATCH_OP": "a neural processor",
 }
 _FLEX_ADVICE = (
-    "Flex operators are TensorFlow's own (SELECT_TF_OPS) and need its runtime; convert the "
+    "Flex operators are TensorFlow's own (SELECT_TF_OPS) and, except for those on tensor lists, need its runtime; convert the "
     "model again with TFLITE_BUILTINS alone. "
 )
 

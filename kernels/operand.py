@@ -27,6 +27,7 @@ class Operand:
     blocks: "BlockParameters | None" = None  # If set, `quantization` is None.
     is_sparse: bool = False  # Whether it is sparse in the file. `value` is always dense.
     view: "StridedView | None" = None  # Set by the compiler, if its elements lie within another's.
+    is_list: bool = False  # Whether it is a variant that holds a tensor list. See `kernels/lists/`.
 
     @classmethod
     def constant(cls, values: Array) -> Self:
@@ -39,11 +40,16 @@ class Operand:
 
     def with_shape(self, shape: Shape, value: Array | None) -> "Operand":
         """A copy. Planning makes many, and this is five times as fast as `dataclasses.replace`."""
-        flags = self.is_variable, self.blocks, self.is_sparse
+        flags = self.is_variable, self.blocks, self.is_sparse, None, self.is_list
         return Operand(self.name, self.type, shape, self.quantization, value, *flags)
 
     def __str__(self) -> str:
-        return f"{self.name!r} {self.type}{list(self.shape)}"
+        return f"{self.name!r} {self.type}{' list' if self.is_list else list(self.shape)}"
+
+    @property
+    def file_type(self) -> ElementType:
+        """It differs from `type` only for a list, which has the type of its items."""
+        return ElementType.VARIANT if self.is_list else self.type
 
     @property
     def base(self) -> "Operand":
@@ -102,9 +108,9 @@ class Operand:
         return int(self.require_value().item())
 
     def require_type(self, accepted: Collection[ElementType], role: str = "input") -> None:
-        if self.type not in accepted:
+        if self.file_type not in accepted:
             names = ", ".join(map(str, accepted))
-            raise self._error(f"{role} {self.name!r} is {self.type}; accepted: {names}")
+            raise self._error(f"{role} {self.name!r} is {self.file_type}; accepted: {names}")
 
     def require_rank(self, *accepted: int, role: str = "input") -> None:
         if self.rank not in accepted:

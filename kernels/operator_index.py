@@ -59,6 +59,8 @@ OPERATORS_BY_MODULE = {
     "strided_slice": "STRIDED_SLICE",
     "suppression": "NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5",
     "svdf": "SVDF",
+    "tensor_list": """FlexTensorListFromTensor FlexTensorListGetItem FlexTensorListLength
+        FlexTensorListReserve FlexTensorListSetItem FlexTensorListStack""",
     "transpose": "TRANSPOSE",
     "transposed_convolution": "CONV_3D_TRANSPOSE Convolution2DTransposeBias TRANSPOSE_CONV",
     "unary": """ABS CEIL COMPLEX_ABS COS EXP FLOOR IMAG LOG LOGICAL_NOT NEG REAL ROUND RSQRT SIGN

@@ -24,6 +24,7 @@ COMPLEX64 = ElementType.COMPLEX64
 COMPLEX128 = ElementType.COMPLEX128
 STRING = ElementType.STRING
 RESOURCE = ElementType.RESOURCE
+VARIANT = ElementType.VARIANT
 
 Types = tuple[ElementType, ...]
 

@@ -4,7 +4,7 @@ On the `reference` backend, every operator goes through both. The other backends
 same way, compile what they can, and leave the remaining operators to `execute`.
 """
 
-from collections.abc import Mapping, MutableMapping, Sequence
+from collections.abc import Collection, Mapping, MutableMapping, Sequence
 
 import numpy as np
 
@@ -16,12 +16,17 @@ from lucilite.models.element_type import Array
 
 
 def configure(
-    schedule: Schedule, start: int, operands: MutableMapping[int, Operand], budget: MemoryBudget
+    schedule: Schedule,
+    start: int,
+    operands: MutableMapping[int, Operand],
+    budget: MemoryBudget,
+    spare: Collection[Operand] = (),
 ) -> tuple[list[Node], Node | None]:
     """Infer shapes from position `start` of the order on, adding each output to `operands`.
 
     Returns the nodes, and the first operator whose output shapes depend on data, if there is one.
-    The operators after that one can be configured only once it has run.
+    The operators after that one can be configured only once it has run. The last reader of a
+    `spare` operand may update it in place.
     """
     nodes: list[Node] = []
     for position in range(start, len(schedule.order)):
@@ -31,6 +36,9 @@ def configure(
             budget.reserve_for_folding(node)
             fold(node)
             schedule.share_folded(node)
+        elif node.kernel.updates_in_place and node.inputs[0] in spare:
+            if schedule.last_read[node.operator.inputs[0]] == position:
+                node.update_in_place()
         budget.count_arrays_in(node.kernel, node)
         if not (node.is_foldable or node.has_shapes):
             return nodes, node
@@ -43,7 +51,7 @@ def execute(nodes: Sequence[Node], arrays: Mapping[Operand, Array]) -> None:
     """Run each kernel on its input arrays, and store its results in its output arrays."""
     with np.errstate(all="ignore"):  # In a model, overflow and NaN are values like any other.
         for node in nodes:
-            inputs = [_input_array(x, arrays) if x else None for x in node.inputs]
+            inputs = [_input_array(x, node, arrays) if x else None for x in node.inputs]
             for output, result in zip(node.outputs, node.execute(inputs), strict=True):
                 arrays[output][...] = result
 
@@ -67,6 +75,7 @@ def read_only(array: Array) -> Array:
     return view
 
 
-def _input_array(operand: Operand, arrays: Mapping[Operand, Array]) -> Array:
-    """A kernel may change only the inputs that are variable tensors."""
-    return arrays[operand] if operand.is_variable else read_only(arrays[operand])
+def _input_array(operand: Operand, node: Node, arrays: Mapping[Operand, Array]) -> Array:
+    """A kernel may change only variable tensors, and an input that is also its output."""
+    may_change = operand.is_variable or operand in node.outputs
+    return arrays[operand] if may_change else read_only(arrays[operand])

@@ -92,6 +92,12 @@ class Node:
         except Exception as error:
             raise self._located(error) from _cause(error)
 
+    def update_in_place(self) -> None:
+        """Make the first input the output too, if their shapes are the same."""
+        first = self.inputs[0]
+        if first and self.has_shapes and first.shape == self.outputs[0].shape:
+            self.outputs = self.kernel.outputs = [first]
+
     def execute(self, inputs: Sequence[Array | None]) -> list[Array]:
         """The kernel's results, checked against what `configure` promised."""
         check_time()

@@ -76,7 +76,9 @@ class Planner:
         own = dict(given)
         known = ChainMap(own, earlier)  # Not a copy, as a subgraph may have thousands of plans.
         with np.errstate(all="ignore"):
-            nodes, dynamic_node = configure(self._schedule, start, known, self._budget)
+            # Only a user could read an input again: an operator sets them all for each call.
+            spare = () if start or self._schedule.is_entry else set(given.values())
+            nodes, dynamic_node = configure(self._schedule, start, known, self._budget, spare)
             indices = (i for node in nodes for i in node.operator.inputs if i is not None)
             read = {i: known[i] for i in indices if i in given or i in earlier}
             varying.set(what_varies(self._schedule.subgraph, {**given, **read}, own))
@@ -137,7 +139,9 @@ class Planner:
             return None
         return [operand.shape for operand in self._outputs(operands)]
 
-    def inline(self, inputs: Sequence[Operand]) -> tuple[list[Primitive], list[Operand]]:
+    def inline(
+        self, inputs: Sequence[Operand], spare: Collection[Operand]
+    ) -> tuple[list[Primitive], list[Operand]]:
         """The whole subgraph as primitives within its caller's plan, and its outputs."""
         schedule, shapes = self._schedule, tuple(operand.shape for operand in inputs)
         stored = list(map(schedule.stored, schedule.subgraph.inputs))
@@ -153,7 +157,7 @@ class Planner:
             raise NotLowerableError(self._last_refusal[shapes])
         operands = dict(zip(schedule.subgraph.inputs, inputs, strict=True))
         try:
-            return self._lower_subgraph(operands), self._outputs(operands)
+            return self._lower_subgraph(operands, spare), self._outputs(operands)
         except NotLowerableError as error:
             # Remembered, as each operator that calls this subgraph would otherwise try it again.
             self._last_refusal = {shapes: str(error)}
@@ -188,10 +192,12 @@ class Planner:
             x.nbytes for x in set(outputs) if x.value is None
         )
 
-    def _lower_subgraph(self, operands: dict[int, Operand]) -> list[Primitive]:
+    def _lower_subgraph(
+        self, operands: dict[int, Operand], spare: Collection[Operand]
+    ) -> list[Primitive]:
         where = f"subgraph {self._schedule.index}"
         try:
-            nodes, dynamic_node = configure(self._schedule, 0, operands, self._budget)
+            nodes, dynamic_node = configure(self._schedule, 0, operands, self._budget, spare)
             steps = list(map(self._lower, nodes))
         except (KernelError, OperatorError):  # That is an error only if the subgraph ever runs.
             raise NotLowerableError(f"{where} fails on inputs of these shapes") from None

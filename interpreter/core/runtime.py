@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextvars import ContextVar, copy_context
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar, cast
@@ -21,6 +21,7 @@ from lucilite.interpreter.core.subgraph_runner import SubgraphRunner
 from lucilite.interpreter.environment import read_environment
 from lucilite.kernels.deadline import check_time, time_limit
 from lucilite.kernels.errors import KernelError
+from lucilite.kernels.lists.item_types import item_types
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.registry import (
     Kernels,
@@ -56,6 +57,7 @@ class Runtime:
         self.arithmetic = settings.arithmetic
         self.limits = settings.limits
         self.kernels = registered_kernels(settings.kernels)
+        self.item_types = item_types(model, self.kernels)
         self._environment = read_environment()
         self.backend = settings.open_backend(self._environment)
         self.runners: dict[int, SubgraphRunner] = {}
@@ -103,12 +105,12 @@ class Runtime:
         self.reset_variables()
 
     def check(self, subgraph: int) -> Subgraph:
-        graph = self._graph(subgraph)
+        self._require_subgraph(subgraph)
         if subgraph not in self._checked:
             self._check_once(subgraph)
         if callers := _being_checked.get():
             self._count_nesting(subgraph, callers)
-        return graph
+        return self.model.subgraphs[subgraph]
 
     def output_shapes(self, subgraph: int, shapes: Sequence[Shape]) -> list[Shape] | None:
         self.check(subgraph)
@@ -116,8 +118,9 @@ class Runtime:
             return self.runners[subgraph].output_shapes(tuple(shapes))
 
     def call(self, subgraph: int, inputs: Sequence[Array]) -> list[Array]:
-        graph, runner = self._graph(subgraph), self.runner(subgraph)
-        expected = [graph.tensors[index].type.dtype for index in graph.inputs]
+        self._require_subgraph(subgraph)
+        runner = self.runner(subgraph)
+        expected = runner.schedule.input_dtypes
         if [array.dtype for array in inputs] != expected:
             takes, got = ", ".join(map(str, expected)), ", ".join(str(x.dtype) for x in inputs)
             raise KernelError(f"subgraph {subgraph} takes ({takes}); it was given ({got})")
@@ -127,14 +130,20 @@ class Runtime:
             check_time()
             return runner.call(inputs)
 
+    def repeat(
+        self, subgraph: int, inputs: Sequence[Array], goes_on: Callable[[Sequence[Array]], bool]
+    ) -> list[Array]:
+        self.check(subgraph)
+        return self.runners[subgraph].repeat(inputs, goes_on)
+
     def variable(self, operand: Operand) -> Array:
         return self.state.memory_of(operand)
 
     def inline(
-        self, subgraph: int, inputs: Sequence[Operand]
+        self, subgraph: int, inputs: Sequence[Operand], spare: Collection[Operand] = ()
     ) -> tuple[list[Primitive], list[Operand]]:
         self.check(subgraph)
-        return self.runners[subgraph].planner.inline(inputs)
+        return self.runners[subgraph].planner.inline(inputs, spare)
 
     def variables(self) -> dict[tuple[int, int], Array]:
         """The variable tensors that exist so far, by subgraph and tensor index."""
@@ -197,11 +206,10 @@ class Runtime:
         if is_first:
             warn_of_fallback(str(error))
 
-    def _graph(self, subgraph: int) -> Subgraph:
+    def _require_subgraph(self, subgraph: int) -> None:
         count = len(self.model.subgraphs)
         if not 0 <= subgraph < count:
             raise KernelError(f"it refers to subgraph {subgraph}, but there are {count}")
-        return self.model.subgraphs[subgraph]
 
     def _check_once(self, subgraph: int) -> None:
         callers = _being_checked.get()

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from lucilite.kernels.constants.derived import base_array, is_immutable, share_r
 from lucilite.kernels.foreign_operators import explain_missing
 from lucilite.kernels.operand import BlockParameters, Operand
 from lucilite.kernels.registry import Kernels, builtin_kernels, registry_name
-from lucilite.models.element_type import Array
+from lucilite.models.element_type import Array, ElementType
 from lucilite.models.errors import ModelError
 from lucilite.models.format.compression import require_uncompressed
 from lucilite.models.graph import Operator, Shape
@@ -47,6 +48,10 @@ class Schedule:
         self._joined_kernels: dict[int, type[Kernel]] = {}
         self._folded_results: dict[int, dict[Hashable, Any]] = {}  # By tensor.
         self._find_readers()
+
+    @cached_property
+    def input_dtypes(self) -> list[np.dtype[Any]]:
+        return [self.stored(index).type.dtype for index in self.subgraph.inputs]
 
     def join_row_updates(self) -> None:
         """Replace each pattern that sets one row with a RowUpdate, unless it has users' kernels."""
@@ -119,8 +124,10 @@ class Schedule:
         tensor = self.subgraph.tensors[index]
         operand = Operand(tensor.name, tensor.type, tensor.shape, tensor.quantization)
         operand.is_variable = tensor.is_variable and index not in self._inputs
-        operand.value = self._constant_value(index)
         operand.is_sparse = tensor.sparsity is not None
+        if item_type := self.context.item_types.get((self.index, index)):
+            operand.type, operand.is_list = item_type, True
+        operand.value = self._constant_value(index, operand.type)
         return operand
 
     def _operator(self, index: int) -> Operator:
@@ -133,12 +140,12 @@ class Schedule:
         self.read_inputs = [tensor for tensor in self.subgraph.inputs if tensor in self.last_read]
         self.last_read |= dict.fromkeys(self.subgraph.outputs, len(self.order))
 
-    def _constant_value(self, index: int) -> Array | None:
+    def _constant_value(self, index: int, element_type: ElementType) -> Array | None:
         tensor = self.subgraph.tensors[index]
         if tensor.is_variable or index in self.written or index in self._inputs:
             return None
         if 0 in tensor.shape:
-            return np.empty(tensor.shape, tensor.type.dtype)
+            return np.empty(tensor.shape, element_type.dtype)
         return dense_values(tensor)
 
     def _require_kernels(self) -> None:

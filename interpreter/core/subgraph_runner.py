@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import copy_context
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
@@ -128,7 +128,7 @@ class SubgraphRunner:
     def call(self, inputs: Sequence[Array]) -> list[Array]:
         """Outputs for these inputs, in borrowed frames: several threads can do this at once.
 
-        A loop may carry large arrays that its body does not touch. So an input is copied in
+        A loop may carry large arrays that its condition does not touch. So an input is copied in
         only if an operator reads it, and an output that is an input is given back as it came.
         """
         subgraph = self.schedule.subgraph
@@ -150,6 +150,41 @@ class SubgraphRunner:
         ]
         idle.append(arena)
         return outputs
+
+    def repeat(
+        self, inputs: Sequence[Array], goes_on: Callable[[Sequence[Array]], bool]
+    ) -> list[Array]:
+        """Run a loop's body in one frame, for as long as the shapes stay the same.
+
+        An array that the body only reads, or updates in place, stays in that frame. So it is
+        copied once for the whole loop, and not once for each iteration.
+        """
+        carried = list(inputs)
+        is_running = goes_on(carried)
+        while is_running:
+            shapes = tuple([array.shape for array in carried])
+            frame, arena, idle = self._borrow(self._cached_plan(None, shapes), 0)
+            while is_running and shapes == tuple([array.shape for array in carried]):
+                carried = self._iterate(frame, carried)
+                is_running = goes_on(carried)
+            in_frame = set(map(id, frame.inputs.values()))
+            carried = [array.copy() if id(array) in in_frame else array for array in carried]
+            idle.append(arena)
+        return carried
+
+    def _iterate(self, frame: Frame, carried: Sequence[Array]) -> list[Array]:
+        subgraph = self.schedule.subgraph
+        given = dict(zip(subgraph.inputs, carried, strict=True))
+        for index in self.schedule.read_inputs:
+            if given[index] is not frame.inputs[index]:
+                frame.inputs[index][...] = given[index]
+                given[index] = frame.inputs[index]
+        result = self.run(frame)
+        self.last_plans, following = result.plans, []
+        for old, new in zip(subgraph.inputs, subgraph.outputs, strict=True):
+            array = given[new] if new in given else self.value(new, result.values)
+            following.append(array if array is given[old] else array.copy())
+        return following
 
     def run(self, first: Frame) -> CallResult:
         """Run a frame whose inputs are set, and every plan after it."""

@@ -8,10 +8,11 @@ from lucilite.kernels.base import Kernel
 from lucilite.kernels.bases.loops import at_most_once, carrying
 from lucilite.kernels.bases.tracing import Trace
 from lucilite.kernels.errors import KernelError, NotLowerableError
+from lucilite.kernels.lists.storage import assignment, at_shape, is_open
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives import Assign, Copy, Guard, Loop, Primitive
 from lucilite.kernels.registry import register
-from lucilite.kernels.type_groups import BOOL, INT32, MOVABLE, RESOURCE
+from lucilite.kernels.type_groups import BOOL, INT32, MOVABLE, RESOURCE, VARIANT
 from lucilite.models.element_type import Array, ElementType
 from lucilite.models.errors import LuciliteError
 from lucilite.models.graph import Shape
@@ -22,6 +23,7 @@ class ControlFlow(Kernel):
 
     is_pure = False
     outputs_are_free = True
+    takes_lists = True
     blockwise_inputs = None  # The subgraph's own operators check their operands.
 
     def require_subgraph(
@@ -126,7 +128,7 @@ class WhileOptions:
 
 @register("WHILE")
 class While(ControlFlow):
-    types = (*MOVABLE, RESOURCE)
+    types = (*MOVABLE, RESOURCE, VARIANT)
     differences = (
         "A body that sets a row through two SLICEs and a CONCATENATION refuses a row of -1, "
         "where LiteRT makes the array longer.",
@@ -138,33 +140,40 @@ class While(ControlFlow):
         carried = _types(self.inputs)
         if _types(self.outputs) != carried:
             raise KernelError(f"its outputs must have its inputs' types, ({_listed(carried)})")
+        for initial, final in zip(self.inputs, self.outputs, strict=True):
+            if initial and initial.type is not final.type:
+                raise KernelError(f"its body turns {initial} into {final}")
         self.require_subgraph(self.options.cond_subgraph_index, carried, [BOOL])
         self.require_subgraph(self.options.body_subgraph_index, carried, carried)
 
     def configure(self, *carried: Operand) -> list[Shape] | None:
-        shapes = [operand.shape for operand in carried]
-        after_one_iteration = self.context.output_shapes(self.options.body_subgraph_index, shapes)
-        return shapes if after_one_iteration == shapes else None
+        body, shapes = self.options.body_subgraph_index, [operand.shape for operand in carried]
+        after = self.context.output_shapes(body, shapes)
+        if after and any(map(is_open, carried)):  # Such a list takes its shape from the body.
+            pairs = zip(carried, after, strict=True)
+            shapes = [new if is_open(x) and new[0] == x.shape[0] else x.shape for x, new in pairs]
+            after = self.context.output_shapes(body, shapes)
+        self.shapes = shapes if after == shapes else None
+        return self.shapes
 
     def execute(self, *initial: Array) -> list[Array]:
-        carried = list(initial)
-        while self._condition_holds(carried):
-            carried = self.context.call(self.options.body_subgraph_index, carried)
-        return carried
+        carried = list(map(at_shape, initial, self.shapes)) if self.shapes else initial
+        return self.context.repeat(self.options.body_subgraph_index, carried, self._condition_holds)
 
     def lower(self, *initial: Operand) -> list[Primitive]:
         graph = self.context.check(self.options.body_subgraph_index)
-        carried = [
-            x if taken == given else replace(x, value=None, is_variable=False)
-            for x, taken, given in zip(initial, graph.inputs, graph.outputs, strict=True)
-        ]
+        carried, variables = list(initial), []
+        for at, (x, final) in enumerate(zip(initial, self.outputs, strict=True)):
+            if graph.inputs[at] != graph.outputs[at]:
+                carried[at] = replace(x, shape=final.shape, value=None, is_variable=False)
+                variables.append(carried[at])
         test, (condition,) = self.context.inline(self.options.cond_subgraph_index, carried)
-        body, results = self.context.inline(self.options.body_subgraph_index, carried)
+        body, results = self.context.inline(self.options.body_subgraph_index, carried, variables)
         if condition.size != 1:
             raise NotLowerableError("its condition does not have one element")
         return [
             *(
-                Assign(x, start)
+                assignment(x, start)
                 for x, start in zip(initial, carried, strict=True)
                 if x is not start
             ),
@@ -188,7 +197,7 @@ class CompositeOptions:
 class Composite(ControlFlow):
     """A named operation, which comes with a subgraph that defines it."""
 
-    types = (*MOVABLE, RESOURCE)
+    types = (*MOVABLE, RESOURCE, VARIANT)
     options: CompositeOptions
 
     def check_types(self) -> None:
@@ -247,7 +256,7 @@ class CallOnce(Kernel):
 
 
 def _types(operands: Sequence[Operand | None]) -> list[ElementType]:
-    return [operand.type for operand in operands if operand]
+    return [operand.file_type for operand in operands if operand]
 
 
 def _listed(types: Sequence[ElementType]) -> str:
