@@ -18,7 +18,7 @@ from lucilite.interpreter.plan import Plan
 from lucilite.interpreter.shapes import require_runnable
 from lucilite.kernels.deadline import time_limit
 from lucilite.kernels.operand import Operand
-from lucilite.models.element_type import Array
+from lucilite.models.element_type import Array, ElementType
 from lucilite.models.graph import Shape, Tensor
 
 
@@ -143,9 +143,11 @@ class Workspace:
         """The latest shape that is known."""
         if index in self.input_shapes:
             return self.input_shapes[index]
+        tensor = self.tensor(index)
+        if tensor.type is ElementType.VARIANT:  # A scalar, whatever array stores its list.
+            return tensor.shape
         if index in self.values:
             return self.values[index].shape
-        tensor = self.tensor(index)
         return self._last_call.operands().get(index, tensor).shape
 
     def checked(self, index: int, value: Any) -> Array:

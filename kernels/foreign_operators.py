@@ -8,8 +8,8 @@ _DELEGATED = {
     "DISPATCH_OP": "a neural processor",
 }
 _FLEX_ADVICE = (
-    "Flex operators are TensorFlow's own (SELECT_TF_OPS) and, except for those on tensor lists, need its runtime; convert the "
-    "model again with TFLITE_BUILTINS alone. "
+    "Flex operators are TensorFlow's own (SELECT_TF_OPS), and lucilite has only the tensor-list "
+    "ones of Keras's recurrent layers; convert the model again with TFLITE_BUILTINS alone. "
 )
 
 

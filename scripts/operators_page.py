@@ -28,7 +28,7 @@ _INTRODUCTION = """\
 # Operators
 
 lucilite has kernels for {builtin} builtin operators, including all that LiteRT 2.4.1 registers, and
-for {custom} custom ones. Each is compared with LiteRT or TFLite Micro in each of its types by
+for {custom} custom ones. Each is checked in each of its types, mostly against LiteRT, by
 [`lucilite conform`](conform.md). To add or replace one, see [Write a kernel](write-a-kernel.md).
 
 This page is generated from the kernels and their cases, and CI checks that it is current. After

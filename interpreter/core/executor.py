@@ -36,8 +36,9 @@ def configure(
             budget.reserve_for_folding(node)
             fold(node)
             schedule.share_folded(node)
-        elif node.kernel.updates_in_place and node.inputs[0] in spare:
-            if schedule.last_read[node.operator.inputs[0]] == position:
+        elif node.kernel.updates_in_place:
+            is_last_reader = schedule.last_read[node.operator.inputs[0]] == position
+            if is_last_reader and node.inputs[0] in spare:
                 node.update_in_place()
         budget.count_arrays_in(node.kernel, node)
         if not (node.is_foldable or node.has_shapes):

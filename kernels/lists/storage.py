@@ -10,11 +10,13 @@ import numpy as np
 from lucilite.kernels.errors import KernelError
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives import Assign, Copy, CopyAxis, Primitive
-from lucilite.kernels.type_groups import INDICES
+from lucilite.kernels.type_groups import INDICES, MOVABLE
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
 
 PartialShape = Shape | None  # -1 is an unknown size, and None an unknown rank.
+
+ITEM_TYPES = tuple(each for each in MOVABLE if not each.packed_bits)
 
 _OPEN = (0, 0)
 

@@ -11,6 +11,7 @@ from lucilite.kernels.bases.indices import guard_range, read_integer, require_si
 from lucilite.kernels.bases.tracing import Trace
 from lucilite.kernels.errors import KernelError, NotLowerableError
 from lucilite.kernels.lists.storage import (
+    ITEM_TYPES,
     assignment,
     at_shape,
     is_open,
@@ -23,7 +24,7 @@ from lucilite.kernels.lists.storage import (
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives import Blocks, Copy, Gather, Primitive, Scatter
 from lucilite.kernels.registry import register
-from lucilite.kernels.type_groups import INDICES, INT32, MOVABLE, VARIANT
+from lucilite.kernels.type_groups import INDICES, INT32, VARIANT, Types
 from lucilite.models.element_type import Array, ElementType
 from lucilite.models.format.custom_options import read_custom_options
 from lucilite.models.graph import Operator, Shape
@@ -37,7 +38,7 @@ class ListOptions:
 
 
 class ListKernel(Kernel):
-    types = (VARIANT,)
+    types: ClassVar[Types] = (VARIANT,)
     takes_lists = True
     never_rounds = True
     gives_list: ClassVar[bool] = False
@@ -50,13 +51,13 @@ class ListKernel(Kernel):
             raise KernelError("its custom options do not hold a valid TensorFlow NodeDef")
 
     def check_types(self) -> None:
-        if self.options.element_dtype not in map(str, MOVABLE):
+        if self.options.element_dtype not in map(str, ITEM_TYPES):
             raise KernelError(f"a list cannot hold items of type {self.options.element_dtype!r}")
         if len(self.outputs) != 1:
             raise KernelError(f"it has {len(self.outputs)} outputs; it gives 1")
         if typed := self.inputs[self.typed_input]:
             typed.require_type(self.types)
-        self.output.require_type((VARIANT,) if self.gives_list else MOVABLE, "output")
+        self.output.require_type((VARIANT,) if self.gives_list else ITEM_TYPES, "output")
         lists = [x for x in self.inputs if x and x.file_type is VARIANT]
         for operand in (*lists, self.output):
             self.require_item_type(operand)
@@ -82,7 +83,7 @@ class ListReserve(ListKernel):
 
 @register("FlexTensorListFromTensor")
 class ListFromTensor(ListKernel):
-    types = MOVABLE
+    types = ITEM_TYPES
     gives_list = True
 
     def configure(self, x: Operand, element_shape: Operand) -> Shape:
@@ -108,7 +109,7 @@ class ListSetItem(ListKernel):
 
     def configure(self, items: Operand, index: Operand, item: Operand) -> Shape | None:
         _require_index(index)
-        item.require_type(MOVABLE, "item")
+        item.require_type(ITEM_TYPES, "item")
         self.require_item_type(item)
         self.length = _length(items)
         merged(item_shape(items), item.shape)

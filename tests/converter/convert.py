@@ -1,8 +1,10 @@
 """Convert recipes with TensorFlow: `python -m tests.converter.convert FOLDER NAME.FORM...`.
 
-Each leaves NAME.FORM.tflite or, if the converter refuses or crashes, NAME.FORM.error.
+Each leaves NAME.FORM.tflite or, if the converter refuses or crashes, NAME.FORM.error. A form
+with tensor lists also leaves NAME.json: the inputs of some calls, each with TensorFlow's outputs.
 """
 
+import json
 import sys
 import traceback
 from functools import cache
@@ -12,8 +14,10 @@ import numpy as np
 import tensorflow as tf
 
 from tests.converter.catalogue import RECIPES
+from tests.converter.recipe import LIST_FORMS
 
 CALIBRATION_SAMPLES = 8
+DYNAMIC_SIZES = (1, 5, 3)
 
 
 @cache
@@ -30,10 +34,25 @@ def calibration(inputs, keys):
         yield key, {f"x{i}": x.sample(rng, dynamic_size=4) for i, x in enumerate(inputs)}
 
 
+@cache
+def record_calls(name, folder):
+    model = tf.saved_model.load(saved_model(name, folder)[0])
+    rng, calls = np.random.default_rng(0), []
+    for size in DYNAMIC_SIZES:
+        inputs = {f"x{i}": x.sample(rng, size) for i, x in enumerate(RECIPES[name].inputs)}
+        outputs = model.signatures["serving_default"](**inputs)
+        calls.append(tf.nest.map_structure(lambda x: np.asarray(x).tolist(), (inputs, outputs)))
+    (folder / f"{name}.json").write_text(json.dumps(calls))
+
+
 def convert(name, form, folder):
     path, keys = saved_model(name, folder)
     converter, ops = tf.lite.TFLiteConverter.from_saved_model(path), tf.lite.OpsSet
-    if form != "float32":
+    if form in LIST_FORMS:  # As the converter's own error message advises.
+        converter.target_spec.supported_ops = [ops.TFLITE_BUILTINS, ops.SELECT_TF_OPS]
+        converter._experimental_lower_tensor_list_ops = False
+        record_calls(name, folder)
+    if form not in ("float32", "lists"):
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
     if form == "float16":
         converter.target_spec.supported_types = [tf.float16]

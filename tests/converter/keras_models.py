@@ -1,6 +1,6 @@
 """Common uses of Keras layers. The weights are random."""
 
-from tests.converter.recipe import FLOAT_FORMS, WITHOUT_INT16, Input, keras_model
+from tests.converter.recipe import FLOAT_FORMS, LIST_FORMS, WITHOUT_INT16, Input, keras_model
 
 PICTURE = (1, 16, 16, 3)
 SEQUENCE = (1, 6, 16)
@@ -106,6 +106,28 @@ def stateful_lstm(layers, x):
 def video(layers, x):
     x = layers.TimeDistributed(layers.Conv2D(8, 3, padding="same"))(x)
     return layers.ConvLSTM2D(8, 3, padding="same")(x)
+
+
+@keras_model((None, 6, 16), forms=LIST_FORMS)
+def lstm_of_any_batch(layers, x):
+    return layers.Dense(4)(layers.LSTM(24)(x))
+
+
+@keras_model((None, None, 16), (None, 24), forms=["lists"])
+def gru_of_any_batch_and_length(layers, x, state):
+    x = layers.GRU(8, return_sequences=True, go_backwards=True)(x)
+    return layers.GRU(24, return_sequences=True, return_state=True)(x, initial_state=state)
+
+
+@keras_model(Input((None, 7), "int32", below=3), forms=["lists"])
+def masked_of_any_batch(layers, tokens):
+    x = layers.Embedding(3, 8, mask_zero=True)(tokens)
+    return layers.Bidirectional(layers.SimpleRNN(12, return_sequences=True))(x)
+
+
+@keras_model((2, None, 4, 4, 3), forms=["lists"])
+def stateful_video_of_any_length(layers, x):
+    return layers.ConvLSTM2D(4, 3, padding="same", stateful=True)(x)
 
 
 @keras_model(

@@ -9,6 +9,8 @@ import numpy as np
 FORMS = ("float32", "int8", "int16x8", "dynamic_range")
 # For loops: calibrating one crashes the converter.
 FLOAT_FORMS = ("float32", "float16", "dynamic_range")
+# With tensor lists, as loops over a dynamic batch need. LiteRT cannot run these.
+LIST_FORMS = ("lists", "lists_dynamic_range")
 # For what the converter cannot write in 16 bits, or writes in a way that LiteRT refuses.
 WITHOUT_INT16 = ("float32", "int8", "dynamic_range")
 

@@ -90,7 +90,8 @@ class ModelDraft:
         if not unknown:
             return {}
         results = runtime.call(0, seeded_inputs(model, shapes, limits=runtime.limits))
-        return {index: result.shape for index, result in zip(unknown, results, strict=False)}
+        found = zip(unknown, results, strict=False)
+        return {i: result.shape for i, result in found if (0, i) not in runtime.item_types}
 
     def _with_shaped_callees(self, operator: Operator, tensors: list[Tensor]) -> Operator:
         arguments = operator.inputs[_FIRST_ARGUMENT[operator.name] :]

@@ -113,7 +113,7 @@ def _configure(
                 found.refusals[index] = str(why).replace("\n", ". ")
         unresolved.update(operator.outputs)
     found.order = list(schedule.order)
-    found.shapes = {index: operand.shape for index, operand in operands.items()}
+    found.shapes = {i: () if x.is_list else x.shape for i, x in operands.items()}  # As in a file.
 
 
 def _plan(

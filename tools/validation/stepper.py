@@ -59,7 +59,8 @@ class Stepper:
         self.settings = settings
         self.graph = graph = model.subgraphs[0]
         # The schedule names a missing kernel before it complains about the graph's wiring.
-        self.order = Runtime(model, replace(settings, backend="reference")).runner(0).schedule.order
+        whole = Runtime(model, replace(settings, backend="reference"))
+        self.order, self._item_types = whole.runner(0).schedule.order, whole.item_types
         self.writer = {tensor: i for i in self.order for tensor in graph.operators[i].outputs}
         self.read = {*graph.outputs, *(i for each in graph.operators for i in each.inputs)}
         self.has_seeded_inputs = False
@@ -79,7 +80,8 @@ class Stepper:
             is_known = self.folded.issuperset(self.reads(index))
             is_pure = kernel is not None and kernel.is_pure and not self.has_state(index)
             if kernel and is_pure and (is_known or kernel.reads_only_shapes):
-                self.folded.update(graph.operators[index].outputs)
+                outputs = graph.operators[index].outputs  # A file cannot hold a constant list.
+                self.folded.update(i for i in outputs if not self.is_list(i))
 
     def kernel(self, index: int) -> type[Kernel] | None:
         return self._kernels.get(registry_name(self.graph.operators[index]))
@@ -115,12 +117,16 @@ class Stepper:
     def is_handle(self, tensor: int) -> bool:
         return self.graph.tensors[tensor].type in _HANDLES
 
+    def is_list(self, tensor: int) -> bool:
+        return (0, tensor) in self._item_types
+
     def upstream(self, index: int, known: Trace) -> list[int]:
         """In order, the operator and those that lead to it from the known tensors."""
         found, waiting = {index}, [index]
         while waiting:
             unknown = (i for i in self.reads(waiting.pop()) if i not in known)
-            more = {self.writer[i] for i in unknown if i in self.writer and not self.is_handle(i)}
+            values = (i for i in unknown if self.is_list(i) or not self.is_handle(i))
+            more = {self.writer[i] for i in values if i in self.writer}
             waiting += more - found
             found |= more
         return sorted(found, key=self.position.__getitem__)
@@ -213,6 +219,10 @@ class Stepper:
         if prepared is None or not all(map(are_identical, constants, prepared.constants)):
             submodel = extract_submodel(self.model, [index], inputs, self.folded)
             runtime = Runtime(submodel.model, self.settings)
+            for new, old in enumerate(submodel.tensors):  # The operator alone may not show them.
+                if self.is_list(old):
+                    runtime.item_types[0, new] = self._item_types[0, old]
+            runtime.item_types |= {at: x for at, x in self._item_types.items() if at[0]}
             owner = None if self._shares_resources(index) else index
             if index in self.stateful:
                 runtime.state.resources = self._resources.setdefault(owner, runtime.resources)

@@ -14,7 +14,12 @@ from lucilite.tools.conformance.generation.common import UP_TO_64_BITS
 from lucilite.tools.conformance.generation.draw import Draw
 from lucilite.tools.conformance.generation.judges import Definition
 from lucilite.tools.conformance.generation.operands import Input
-from lucilite.tools.conformance.generation.subgraphs import delay_case, random_matrix, variable
+from lucilite.tools.conformance.generation.subgraphs import (
+    ListBuilder,
+    delay_case,
+    random_matrix,
+    variable,
+)
 from lucilite.tools.conformance.support import on_micro
 
 # Takes a builder and a subgraph's inputs, and returns its output or a tuple of outputs.
@@ -119,21 +124,33 @@ def carried_types(draw: Draw, name: str, dtype: str) -> Case:
     return loop(transpose, x, draw.pick(1, 3)) if name == "WHILE" else composite(transpose, x)
 
 
-@cases("WHILE STABLEHLO_COMPOSITE", "resource")
-def carried_handles(draw: Draw, name: str, dtype: str) -> Case:
-    """The variable is read through the handle that the operator returns. The loop runs 0 times."""
-    builder = ModelBuilder()
-    x = random_matrix(draw, "float32")
+def passed_on(builder: ModelBuilder, name: str, handle: TensorHandle, dtype: str) -> TensorHandle:
+    """The handle, as an operator returns it. The loop runs 0 times."""
     passed = Input(np.empty((), object), dtype=dtype)
-    handle = variable(builder)
-    builder.add_operator("ASSIGN_VARIABLE", [handle, x.add_to(builder)], [])
     same = builder.add_subgraph(subgraph(unchanged, passed))
     options: dict[str, Any] = {"decomposition_subgraph_index": same}
     if name == "WHILE":
         never = builder.add_subgraph(subgraph(lambda inner, _: inner.constant([False]), passed))
         options = {"cond_subgraph_index": never, "body_subgraph_index": same}
-    value = builder.op("READ_VARIABLE", builder.op(name, handle, **options), dtype=x.type)
+    return builder.op(name, handle, **options)
+
+
+@cases("WHILE STABLEHLO_COMPOSITE", "resource")
+def carried_handles(draw: Draw, name: str, dtype: str) -> Case:
+    builder = ModelBuilder()
+    x = random_matrix(draw, "float32")
+    handle = variable(builder)
+    builder.add_operator("ASSIGN_VARIABLE", [handle, x.add_to(builder)], [])
+    value = builder.op("READ_VARIABLE", passed_on(builder, name, handle, dtype), dtype=x.type)
     return Case(builder.build(value), [x.values]).judged_by(Definition(lambda x: x))
+
+
+@cases("WHILE STABLEHLO_COMPOSITE", "variant")
+def carried_lists(draw: Draw, name: str, dtype: str) -> Case:
+    builder, x = ListBuilder(), random_matrix(draw, "float32")
+    items = passed_on(builder, name, builder.list_op("FromTensor", x.add_to(builder), -1), dtype)
+    model = builder.build(builder.list_op("Stack", items, -1))
+    return Case(model, [x.values]).judged_by(Definition(lambda x: x))
 
 
 @cases("CALL_ONCE", "float32 int8", count=3, exact=True)

@@ -170,7 +170,7 @@ def copy_cases(
         exact_cases(operators, rare)(generator)
         for operator in operators.split():
             others = [name for name in declared_types(operator) if name not in litert.split()]
-            movable = [name for name in others if name != "resource"]
+            movable = [name for name in others if name not in ("resource", "variant")]
             exact_cases(operator, movable, judge=Numbered)(generator)
         return generator
 

@@ -16,7 +16,6 @@ from lucilite.tools.conformance.model_layers.judges import special_judge
 from lucilite.tools.conformance.model_layers.layer import LayerPlace, ModelLayer
 from lucilite.tools.editing.pruning import reachable_subgraphs
 
-_HANDLES = (ElementType.RESOURCE, ElementType.VARIANT)
 _CALLS_WITH_STATE = 2
 _MAX_ELEMENTS_IN_C = 2**25
 
@@ -81,12 +80,14 @@ def why_no_case(place: LayerPlace) -> str | None:
     inner = [(graph, each) for graph in called for each in graph.operators]
     for graph, each in [(place.graph, operator), *inner]:
         kernel, it = builtin_kernel(each), "it" if each is operator else f"its {each.name}"
-        operands = (graph.tensors[i] for i in (*each.inputs, *each.outputs) if i is not None)
+        types = {graph.tensors[i].type for i in (*each.inputs, *each.outputs) if i is not None}
         if registry_name(each) not in builtin_kernels():
             return f"{it} is an operator that lucilite does not have"
         if kernel.is_random:
             return f"{it} gives random results"
+        if ElementType.VARIANT in types:
+            return f"{it} uses a tensor list, which LiteRT cannot run"
         has_state = not (kernel.is_pure or issubclass(kernel, ControlFlow))
-        if has_state or not each.outputs or any(x.type in _HANDLES for x in operands):
+        if has_state or not each.outputs or ElementType.RESOURCE in types:
             return f"{it} shares state with other operators; `validate` checks it in its model"
     return None

@@ -39,11 +39,19 @@ class OutputComparison:
     def compare(self, group: CallGroup) -> None:
         """Compare the outputs of the next group of calls."""
         stepper, theirs = self._stepper, group.theirs
+        after_lists: set[int] = set()  # The other side computed these from our own values.
+        for index in stepper.order:
+            reads = stepper.reads(index)
+            is_ours = index in theirs.failures and any(map(stepper.is_list, reads))
+            if is_ours or after_lists.intersection(reads):
+                after_lists.update(stepper.graph.operators[index].outputs)
         for result in self.results:
             if stepper.is_handle(result.tensor):
                 mark_not_compared(result, "it is a handle, which means nothing outside its runtime")
             elif stepper.writer.get(result.tensor) in theirs.failures:
                 mark_not_compared(result, "the other side cannot run the operator that writes it")
+            elif result.tensor in after_lists:
+                mark_not_compared(result, "it depends on a tensor list, which the other side lacks")
         shown = (each for each in self.results if each.tensor in theirs.traces[0])
         seen = [each for each in shown if each.status != "not compared"]
         if not seen:

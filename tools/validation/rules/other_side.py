@@ -18,7 +18,7 @@ from lucilite.tools.oracle.client import (
     OracleRefusedError,
 )
 from lucilite.tools.oracle.equivalents import by_equivalent
-from lucilite.tools.validation.stepper import Call, Recording, Stepper
+from lucilite.tools.validation.stepper import Call, Recording, Stepper, are_identical
 from lucilite.tools.validation.submodels import Trace, extract_submodel, with_outputs, with_shapes
 
 
@@ -95,8 +95,9 @@ class RuntimeRecorder:
         model = with_shapes(stepper.model, ours.traces[0])
         for index in stepper.order:
             results = stepper.results(index)
+            is_asked = results or any(map(stepper.is_list, stepper.graph.operators[index].outputs))
             try:
-                answers = self._ask_operator(model, index, theirs.traces) if results else []
+                answers = self._ask_operator(model, index, theirs.traces) if is_asked else []
                 for trace, answer in zip(theirs.traces, answers, strict=False):
                     trace.update(zip(results, answer, strict=True))
             except (OracleRefusedError, OracleCrashedError) as error:
@@ -107,11 +108,17 @@ class RuntimeRecorder:
 
     def _ask_operator(self, model: Model, index: int, traces: Sequence[Trace]) -> list[list[Array]]:
         stepper, reads = self._stepper, self._stepper.reads(index)
-        if any(map(stepper.is_handle, (*reads, *stepper.graph.operators[index].outputs))):
+        operands = *reads, *stepper.graph.operators[index].outputs
+        if any(map(stepper.is_list, operands)):
+            raise OracleRefusedError("the other side has no tensor lists, which need TensorFlow")
+        if any(map(stepper.is_handle, operands)):
             raise OracleRefusedError("it shares state with other operators, so it cannot run alone")
         if not all(tensor in trace for trace in traces for tensor in reads):
             raise OracleRefusedError("neither side can compute its inputs")
-        submodel = extract_submodel(model, [index], traces[0], stepper.folded)
+        # What is folded from a shape changes with the batch size.
+        first, folded = traces[0], stepper.folded.intersection(reads)
+        constants = [i for i in folded if all(are_identical(x[i], first[i]) for x in traces)]
+        submodel = extract_submodel(model, [index], first, constants)
         content = serialize_model(
             with_outputs(submodel.model, map(submodel.tensors.index, stepper.results(index)))
         )
