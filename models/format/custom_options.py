@@ -1,7 +1,7 @@
 """A custom operator's options: bytes that are, by convention, a FlexBuffer map.
 
 A Flex operator's are a FlexBuffer vector of two strings: the name of a TensorFlow operator, and its
-NodeDef, a protocol buffer. Its options are the attributes that are integers, flags or types.
+NodeDef, a protocol buffer. Its options are the NodeDef's attributes.
 """
 
 from collections.abc import Iterator, Mapping
@@ -19,7 +19,7 @@ _MAX_READS_PER_BYTE = 16
 # Field numbers: of a NodeDef, of an entry in its map of attributes, and of an attribute's value.
 _OPERATOR, _ATTRIBUTE = 2, 5
 _KEY, _VALUE = 1, 2
-_INTEGER, _FLAG, _TYPE = 3, 5, 6
+_INTEGER, _FLOAT, _FLAG, _TYPE = 3, 4, 5, 6
 _VARINT, _BYTES, _FIXED_SIZES = 0, 2, {1: 8, 5: 4}  # The wire types.
 _TENSORFLOW_TYPES = """
     invalid float32 float64 int32 uint8 int16 int8 string complex64 int64 bool qint8 quint8 qint32
@@ -78,16 +78,22 @@ def write_custom_options(operator: str, options: Mapping[str, Any]) -> bytes:
 def _read_node_def(name: bytes, node_def: bytes) -> dict[str, Any] | None:
     fields, attributes = list(_fields(node_def)), dict[str, Any]()
     for entry in (dict(_fields(content)) for number, content in fields if number == _ATTRIBUTE):
-        key = entry[_KEY].decode()
         for kind, value in _fields(entry.get(_VALUE, b"")):
-            if kind == _INTEGER:
-                attributes[key] = (value + 2**63) % 2**64 - 2**63
-            elif kind == _FLAG:
-                attributes[key] = value > 0
-            elif kind == _TYPE:
-                is_known = value < len(_TENSORFLOW_TYPES)
-                attributes[key] = _TENSORFLOW_TYPES[value] if is_known else f"type {value}"
+            attributes[entry[_KEY].decode()] = _attribute(kind, value)
     return attributes if (_OPERATOR, name) in fields else None
+
+
+def _attribute(kind: int, value: Any) -> Any:
+    """Strings, lists, shapes and the like stay bytes."""
+    if kind == _INTEGER:
+        return (value + 2**63) % 2**64 - 2**63
+    if kind == _FLOAT:
+        return np.frombuffer(value, "<f4").item()
+    if kind == _FLAG:
+        return value > 0
+    if kind == _TYPE:
+        return _TENSORFLOW_TYPES[value] if value < len(_TENSORFLOW_TYPES) else f"type {value}"
+    return value
 
 
 def _fields(message: bytes) -> Iterator[tuple[int, Any]]:

@@ -46,7 +46,7 @@ NO_EFFECT = {
     "Operator.mutating_variable_inputs": "repeats the tensors' is_variable, which LiteRT goes by",
     "Tensor.name": "text for people",
     "Tensor.has_rank": "kernels work out their outputs' shapes",
-    "Tensor.variant_tensors": "describes what a variant holds, and no kernel takes variants",
+    "Tensor.variant_tensors": "describes what a variant holds, which its operators state too",
     "VariantSubType.shape": "part of variant_tensors",
     "VariantSubType.type": "part of variant_tensors",
     "VariantSubType.has_rank": "part of variant_tensors",

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from lucilite.models.element_type import Array
+from lucilite.models.element_type import Array, ElementType
 from lucilite.models.graph import Model, Subgraph
 from lucilite.tools.editing.pruning import (
     extract_operators,
@@ -74,7 +74,10 @@ def with_shapes(model: Model, values: Trace) -> Model:
     """A copy that stores these values' shapes, for runtimes that do not infer shapes."""
     main, *others = model.subgraphs
     tensors = list(main.tensors)
-    stale = [index for index, value in values.items() if tensors[index].shape != value.shape]
+    arrays = (
+        i for i in values if tensors[i].type is not ElementType.VARIANT
+    )  # A list is a scalar.
+    stale = [index for index in arrays if tensors[index].shape != values[index].shape]
     for index in stale:
         tensors[index] = with_fixed_shape(tensors[index], values[index].shape)
     stated = replace(model, subgraphs=(replace(main, tensors=tuple(tensors)), *others))

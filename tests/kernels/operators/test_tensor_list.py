@@ -254,3 +254,22 @@ def test_validate_says_what_litert_could_not_check(rng):
     assert [x.name for x in left_out] == ["FlexTensorListReserve", "WHILE", "FlexTensorListStack"]
     assert all("no tensor lists" in x.reason for x in left_out)
     assert [x.status for x in report.outputs] == ["not compared"]
+
+
+def test_a_reproducer_makes_its_own_lists(tmp_path, rng):
+    model, x = scan(), sequence(rng)
+    stacked = model.subgraphs[0].operators[-1].inputs[0]
+    np.savez(dump := tmp_path / "dump.npz", **{"0": x, str(stacked): x.cumsum(0) + 1})
+    report = lucilite.validate(model, against=dump, reproducer=tmp_path / "fault")
+    assert report.first_mismatch.name == "FlexTensorListStack"
+    inputs = map(np.load, sorted(tmp_path.glob("fault/input_*")))
+    (result,) = Interpreter(tmp_path / "fault/model.tflite").run(*inputs)
+    np.testing.assert_array_equal(result, x.cumsum(0))
+
+
+def test_validate_can_run_an_operator_that_does_not_state_the_type_of_its_list(rng):
+    builder = ListBuilder()
+    items = builder.list_op("FromTensor", builder.input([5, 2, 3]), -1)
+    model = builder.build(builder.list_op("Length", items))
+    report = lucilite.validate(model, [sequence(rng)], oracle=litert)
+    assert all("no tensor lists" in each.reason for each in report.operators)

@@ -50,11 +50,14 @@ def write_reproducer(
     operators = mismatch.suspects[start:]
     last = mismatch.call - first_call
     stepper, values = layers.stepper, layers.operands[last]
-    # A handle cannot come from a file, so include the operator that creates it.
-    reads = [tensor for index in operators for tensor in stepper.reads(index)]
-    creators = {stepper.writer[i] for i in reads if stepper.is_handle(i) and i in stepper.writer}
+    # A handle cannot come from a file, so include the operators that create it.
+    included = set(operators)
+    for index in reversed(stepper.order):
+        handles = filter(stepper.is_handle, stepper.reads(index) if index in included else ())
+        included.update(stepper.writer[i] for i in handles if i in stepper.writer)
     shaped = with_shapes(stepper.model, values | layers.computed[last])
-    part = extract_submodel(shaped, [*sorted(creators), *operators], values, stepper.folded)
+    ordered = [index for index in stepper.order if index in included]
+    part = extract_submodel(shaped, ordered, values, stepper.folded)
     outputs = stepper.results(operators[-1])
     model = with_outputs(part.model, map(part.tensors.index, outputs))
     write(_MODEL, serialize_model(without_unused_subgraphs(model)))
