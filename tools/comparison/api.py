@@ -119,7 +119,8 @@ class _Comparer:
         run = self._run(original, quantized, samples)
         layers, pairs = measure_layers(run), paired_outputs(original, quantized)
         stepper, scales = run.quantized, SharedScales(run.quantized.graph, run.quantized.order)
-        running = {i for tensor, i in stepper.writer.items() if tensor not in stepper.folded}
+        arrays = (i for i in stepper.writer if not (i in stepper.folded or stepper.is_list(i)))
+        running = {stepper.writer[tensor] for tensor in arrays}
         self.recorder.start(quantized)
         checked = self.recorder.coverage.checked
         checked.update(signatures=1, calls=len(run.traces), operators=len(running))
