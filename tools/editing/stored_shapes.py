@@ -7,13 +7,8 @@ from lucilite.interpreter.core.ordering import topological_order
 from lucilite.interpreter.core.runtime import Runtime
 from lucilite.interpreter.core.settings import Settings
 from lucilite.interpreter.errors import UsageError
-from lucilite.models.graph import Model, Operator, Shape, Subgraph, Tensor
-from lucilite.tools.editing.pruning import (
-    called_subgraphs,
-    calling,
-    with_fixed_shape,
-    without_unused_subgraphs,
-)
+from lucilite.models.graph import Model, Operator, Shape, Subgraph, Tensor, called_subgraphs
+from lucilite.tools.editing.pruning import calling, with_fixed_shape, without_unused_subgraphs
 from lucilite.tools.inspection.survey import shapes_as_stored
 from lucilite.tools.ports import DYNAMIC
 from lucilite.tools.seeding.seeded_inputs import seeded_inputs
@@ -95,7 +90,8 @@ class ModelDraft:
         if not unknown:
             return {}
         results = runtime.call(0, seeded_inputs(model, shapes, limits=runtime.limits))
-        return {index: result.shape for index, result in zip(unknown, results, strict=False)}
+        found = zip(unknown, results, strict=False)
+        return {i: result.shape for i, result in found if (0, i) not in runtime.item_types}
 
     def _with_shaped_callees(self, operator: Operator, tensors: list[Tensor]) -> Operator:
         arguments = operator.inputs[_FIRST_ARGUMENT[operator.name] :]
