@@ -1,8 +1,21 @@
-"""The root of lucilite's errors, and those about a model file."""
+"""The root of lucilite's errors, those about a model file, and the commands that errors advise."""
 
+import re
+import shlex
 import sys
 from functools import cached_property
+from importlib.util import find_spec
 from typing import Self
+
+# As in pyproject.toml. lucilite is on no package index, so a hint names an extra's own packages.
+EXTRAS = {
+    "dask": ["distributed>=2024.1"],
+    "gpu": ["wgpu>=0.33,<0.34"],
+    "graph": ["fast-sugiyama>=0.5.3,<0.6"],
+    "media": ["av>=18", "pillow-heif>=1"],
+    "micro": ["tflite-micro==0.dev20261023182759"],
+    "validate": ["ai-edge-litert==2.4.1"],
+}
 
 
 class LuciliteError(Exception):
@@ -54,6 +67,26 @@ def newer_than_known(part: str) -> ModelError:
     return ModelError(f"{part} is newer than lucilite knows, and may change the results")
 
 
-def install_hint(extra: str, *packages: str) -> str:
-    """lucilite is on no package index, so the command names the extra's own packages."""
-    return f'the extra lucilite[{extra}]: "{sys.executable}" -m pip install {" ".join(packages)}'
+def install_hint(extra: str, *requirements: str) -> str:
+    """Completes "... needs". Name requirements only if a part of the extra is enough."""
+    return f"the extra {extra!r}: {install_command(*requirements or EXTRAS[extra])}"
+
+
+def install_command(*arguments: str) -> str:
+    """How to add packages to the Python that is running, which may not be the shell's."""
+    if getattr(sys, "frozen", False):
+        return "import it in this program's script, and freeze the program again"
+    words = [sys.executable, "-m", "pip", "install"]
+    if find_spec("pip") is None:  # As in the environments that uv makes.
+        words = ["uv", "pip", "install", "--python", sys.executable]
+    return " ".join(map(shell_quoted, (*words, *arguments)))
+
+
+def shell_quoted(word: str) -> str:
+    """A word for a command that the user will paste. To cmd.exe, single quotes are just text."""
+    if sys.platform != "win32":
+        return shlex.quote(word)
+    if re.fullmatch(r"[\w+=:./\\-]+", word):  # PowerShell would not run a program in quotes.
+        return word
+    # Inside quotes, a quote is doubled, and so are the backslashes before one.
+    return '"' + re.sub(r'(\\*)("|\Z)', r"\1\1\2\2", word) + '"'

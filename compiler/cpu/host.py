@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from lucilite.compiler import helper_threads
 from lucilite.compiler.backend import CompilerError
+from lucilite.models.errors import install_command
 
 # We call llvmlite's C functions, which change between releases, so any other release may crash.
 LLVMLITE_SERIES = "0.50"
-INSTALL_LLVMLITE = f"pip install 'llvmlite=={LLVMLITE_SERIES}.*'"
+LLVMLITE_REQUIREMENT = f"llvmlite=={LLVMLITE_SERIES}.*"
 
 
 class Host(NamedTuple):
@@ -42,7 +43,7 @@ def _probe() -> Host:
         if not version.startswith(f"{LLVMLITE_SERIES}."):
             raise CompilerError(
                 f"llvmlite {version} is installed, but lucilite needs {LLVMLITE_SERIES}: "
-                + INSTALL_LLVMLITE
+                + install_command(LLVMLITE_REQUIREMENT)
             )
         import llvmlite.binding as llvm
 

@@ -13,6 +13,7 @@ import numpy as np
 from lucilite.compiler.gpu.shader_call import DeviceLimits, ShaderCall
 from lucilite.kernels.errors import DeviceError, DeviceWarning
 from lucilite.models.element_type import Array
+from lucilite.models.errors import install_hint
 
 _INTERFACES = {"Vulkan": "Vulkan", "Metal": "Metal", "D3D12": "DirectX 12"}
 _PREFERENCE = {"DiscreteGPU": 0, "IntegratedGPU": 1, "CPU": 3}
@@ -21,7 +22,6 @@ _LARGEST_BUFFER = 2**31 - 2**8
 _CACHED_PIPELINES = 512
 _WORD = 4
 
-_NO_WGPU = 'the gpu backend needs wgpu: pip install "lucilite[gpu]"'
 _NO_ADAPTER = (
     "the gpu backend found no Vulkan, Metal or DirectX 12 adapter. Install the GPU's driver and, "
     "on Linux, the Vulkan loader. On Debian and Ubuntu, `apt install libvulkan1 "
@@ -145,7 +145,7 @@ def open_device(adapter: str) -> Device:
     try:
         import wgpu
     except ImportError:
-        raise DeviceError(_NO_WGPU) from None
+        raise DeviceError(f"the gpu backend needs wgpu, from {install_hint('gpu')}") from None
     found = wgpu.gpu.enumerate_adapters_sync()
     adapters = [each for each in found if each.info["backend_type"] in _INTERFACES]
     if not adapters:

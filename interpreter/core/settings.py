@@ -15,6 +15,7 @@ from lucilite.interpreter.observer import Observer
 from lucilite.kernels.base import Arithmetic
 from lucilite.kernels.errors import DeviceWarning
 from lucilite.kernels.registry import Kernels
+from lucilite.models.errors import install_command
 from lucilite.models.limits import Limits
 
 BackendName = Literal["auto", "cpu", "gpu", "reference"]
@@ -59,11 +60,12 @@ class Settings:
         return backend.GpuBackend(device.open_device(env.adapter), cpu, self.limits)
 
     def _open_cpu(self, env: EnvironmentVariables) -> Backend | None:
-        from lucilite.compiler.cpu.host import INSTALL_LLVMLITE, host
+        from lucilite.compiler.cpu.host import LLVMLITE_REQUIREMENT, host
 
         if importlib.util.find_spec("llvmlite") is None:  # Some systems have no wheel for it.
             if self.backend == "cpu":
-                raise UsageError(f"the cpu backend needs llvmlite: {INSTALL_LLVMLITE}")
+                command = install_command(LLVMLITE_REQUIREMENT)
+                raise UsageError(f"the cpu backend needs llvmlite: {command}")
             return None
         try:
             host()

@@ -59,7 +59,8 @@ def _openvino_call(path: str, inputs: Sequence[Array], threads: int) -> WholeCal
     return lambda: list(request.infer(listed).values())
 
 
-def _call_once(runtime: str, model: Any, inputs: list[Array], threads: int, settings: Any) -> None:
+def serve() -> None:
+    runtime, model, inputs, threads, settings = pickle.load(sys.stdin.buffer)
     if runtime == "lucilite":
         from lucilite import Interpreter
 
@@ -72,4 +73,4 @@ def _call_once(runtime: str, model: Any, inputs: list[Array], threads: int, sett
 
 
 if __name__ == "__main__":
-    _call_once(*pickle.load(sys.stdin.buffer))
+    serve()

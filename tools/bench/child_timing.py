@@ -20,6 +20,7 @@ from lucilite.models.errors import LuciliteError
 from lucilite.tools.bench.calls import peer_call, whole_call
 from lucilite.tools.bench.runtimes import OURS
 from lucilite.tools.bench.timing import Latency, time_interleaved
+from lucilite.tools.child_processes import python_command
 from lucilite.tools.oracle.client import DEFAULT_TIMEOUT
 
 _CHILD = f"from {__name__} import serve; serve()"
@@ -45,7 +46,7 @@ class RuntimeTimings:
 
 def time_in_child(job: TimingJob) -> dict[str, RuntimeTimings]:
     """Timings by runtime. After an abort or a hang, retry without the peer that started last."""
-    command, pipe = [sys.executable, "-P", "-c", _CHILD], subprocess.PIPE
+    command, pipe = python_command(__name__, "-P", "-c", _CHILD), subprocess.PIPE
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
         path = Path(folder, "model.tflite")
         path.write_bytes(job.content)

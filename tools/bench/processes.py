@@ -4,7 +4,6 @@ import os
 import pickle
 import re
 import subprocess
-import sys
 import tempfile
 import time
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from pathlib import Path
 from lucilite.tools.bench import calls
 from lucilite.tools.bench.child_timing import TimingJob
 from lucilite.tools.bench.runtimes import OURS
+from lucilite.tools.child_processes import python_command
 from lucilite.tools.oracle.client import DEFAULT_TIMEOUT
 
 
@@ -57,7 +57,7 @@ def measure_starts(job: TimingJob, from_file: bool, rounds: int = 1) -> dict[str
 def _run(job: TimingJob, runtime: str, model: str | bytes, folder: str) -> ProcessCost | None:
     settings = job.settings if runtime == OURS else {}
     request = pickle.dumps((runtime, model, job.inputs, job.thread_counts[0], settings))
-    command = [sys.executable, "-P", calls.__file__]
+    command = python_command(calls.__name__, "-P", calls.__file__)
     environment = os.environ | {"LUCILITE_CACHE": os.path.join(folder, "cache")}
     started = time.perf_counter()
     try:

@@ -3,11 +3,12 @@
 import importlib.util
 
 from lucilite.interpreter.errors import UsageError
+from lucilite.models.errors import EXTRAS, install_command
 
 OURS = "lucilite"
 PEERS = {"litert": "LiteRT", "openvino": "OpenVINO"}
 _PACKAGES = {"litert": "ai_edge_litert", "openvino": "openvino"}
-_HOW_TO_INSTALL = {"litert": "'lucilite[validate]'", "openvino": "--no-deps openvino"}
+_HOW_TO_INSTALL = {"litert": EXTRAS["validate"], "openvino": ["--no-deps", "openvino"]}
 
 
 def installed_peers() -> list[str]:
@@ -20,4 +21,4 @@ def require_peer(peer: str) -> None:
     if peer not in PEERS:
         raise UsageError(f"there is no peer {peer!r}; the peers are {', '.join(PEERS)}")
     if peer not in installed_peers():
-        raise UsageError(f"this needs {PEERS[peer]}: pip install {_HOW_TO_INSTALL[peer]}")
+        raise UsageError(f"this needs {PEERS[peer]}: {install_command(*_HOW_TO_INSTALL[peer])}")

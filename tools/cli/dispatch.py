@@ -1,9 +1,11 @@
 """Parse a command line, run its command, and turn errors into messages."""
 
 import argparse
+import errno
 import importlib
 import io
 import os
+import stat
 import sys
 import warnings
 from collections.abc import Callable, Mapping
@@ -31,18 +33,30 @@ def run_command(parse: Parse) -> int:
                 return int(arguments.main(arguments))
             try:
                 with enforcing_timeout(arguments, COULD_NOT_RUN):
-                    return int(arguments.main(arguments))
+                    status = int(arguments.main(arguments))
+                print(end="", flush=True)  # At exit, a failure could no longer be handled.
+                return status
             except SystemExit as error:  # Commands return their status, so this is the user's code.
                 note(f"error: a kernel called sys.exit({error.code!r})")
-    except BrokenPipeError:  # The pipe was closed. Keep the flush at exit from failing too.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except LuciliteError as error:
         note(f"error: {error}")
     except OSError as error:
-        note(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+        if _reader_has_left(error):  # Say nothing, and keep the flush at exit from failing too.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        elif error.filename:
+            note(f"error: {error.filename}: {error.strerror}")
+        else:
+            note(f"error: {error}")
     except MemoryError:
         note("error: there is not enough memory")
     return COULD_NOT_RUN
+
+
+def _reader_has_left(error: OSError) -> bool:
+    """On Windows, a write to a closed pipe fails with EINVAL, which has other causes too."""
+    if sys.platform == "win32" and error.errno == errno.EINVAL and not error.filename:
+        return stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode)
+    return isinstance(error, BrokenPipeError)
 
 
 class _Parser(argparse.ArgumentParser):

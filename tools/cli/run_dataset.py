@@ -10,7 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from lucilite.interpreter.errors import UsageError
-from lucilite.models.errors import LuciliteError
+from lucilite.models.errors import LuciliteError, install_hint
 from lucilite.tools.cli.input_options import note_step
 from lucilite.tools.cli.predictors import targets_for
 from lucilite.tools.cli.terminal import note, show_json
@@ -128,7 +128,7 @@ def _pool(worker: Worker, arguments: argparse.Namespace) -> WorkerPool:
     if arguments.scheduler is None:
         return local_pool(worker, arguments.jobs, arguments.kernels)
     if importlib.util.find_spec("distributed") is None:
-        raise UsageError("--scheduler needs Dask: pip install 'lucilite[dask]'")
+        raise UsageError(f"--scheduler needs Dask, from {install_hint('dask')}")
     from lucilite.tools.datasets.cluster import Cluster
 
     return Cluster(worker, arguments.scheduler, note_step)

@@ -1,11 +1,7 @@
 """Check an external runtime through a command that reads a model and input files."""
 
-import contextlib
 import math
-import os
-import shlex
 import shutil
-import signal
 import subprocess
 import tempfile
 from collections.abc import Sequence
@@ -18,12 +14,10 @@ from lucilite.models.element_type import Array, ElementType
 from lucilite.models.errors import ModelError
 from lucilite.models.format.encoding import decode_values, encode_values
 from lucilite.models.writer import serialize_model
+from lucilite.tools.child_processes import crash_cause, kill_with_children, split_command
 from lucilite.tools.conformance.generation.case import Case, Results
 from lucilite.tools.conformance.subjects import SubjectCrashedError, SubjectRefusedError
 from lucilite.tools.conformance.vectors.npy import from_npy, to_npy
-
-# A shell reports a command that was killed by a signal as 128 plus the signal's number.
-_CRASHES = {128 + each for each in (signal.SIGABRT, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV)}
 
 
 class CommandSubject:
@@ -33,11 +27,12 @@ class CommandSubject:
 
     def __init__(self, command: str | Sequence[str], timeout: float) -> None:
         try:
-            words = shlex.split(command) if isinstance(command, str) else list(map(str, command))
+            words = split_command(command) if isinstance(command, str) else list(map(str, command))
         except ValueError as error:
             raise UsageError(f"cannot read the command {command!r}: {error}") from None
-        if not words or not shutil.which(words[0]):
+        if not words or not (program := shutil.which(words[0])):
             raise UsageError(f"the command {command!r} names no program that can be run")
+        words[0] = program  # Windows itself would not find a .bat file by its stem.
         has_placeholders = any("{model}" in word for word in words)
         self._words = words if has_placeholders else [*words, "{model}", "{inputs}", "{outputs}"]
         self._timeout = timeout
@@ -84,21 +79,13 @@ class CommandSubject:
             raise SubjectCrashedError(f"it did not end in {self._timeout:g} seconds") from None
         finally:
             if process.returncode is None:
-                _stop(process)
+                kill_with_children(process)
         last_line = log.read_bytes()[-300:].decode(errors="replace").strip().rpartition("\n")[2]
         detail = f": {last_line}" if last_line else ""
-        if status < 0 or status in _CRASHES:
-            raise SubjectCrashedError(f"it crashed with signal {abs(status) % 128}{detail}")
+        if cause := crash_cause(status):
+            raise SubjectCrashedError(f"it crashed with {cause}{detail}")
         if status:
             raise SubjectRefusedError(f"exit status {status}{detail}")
-
-
-def _stop(process: "subprocess.Popen[bytes]") -> None:
-    """Kill the process, and its children too on systems that have process groups."""
-    with contextlib.suppress(AttributeError, ProcessLookupError):
-        os.killpg(process.pid, signal.SIGKILL)
-    process.kill()
-    process.wait()
 
 
 def _read(stem: Path, element_type: ElementType, shape: tuple[int, ...]) -> Array:

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,7 +11,7 @@ from itertools import islice
 from textwrap import shorten
 
 from lucilite.interpreter.errors import UsageError
-from lucilite.models.errors import LuciliteError
+from lucilite.models.errors import LuciliteError, shell_quoted
 from lucilite.tools.datasets.listing import Listing
 from lucilite.tools.errors import OptionNeededError
 from lucilite.tools.inputs.base import InputFile, StepLogger, suffix_of
@@ -65,7 +64,7 @@ class OrderedJob(Job):
             cause = f"its columns are {_listed(names)}, and the dataset's are {_listed(usual)}"
             if len(own) > 1 or not set(usual) <= set(names):
                 raise UsageError(cause)
-            raise OptionNeededError.of(cause, f"--columns {shlex.quote(','.join(usual or names))}")
+            raise OptionNeededError.of(cause, f"--columns {shell_quoted(','.join(usual or names))}")
         by_name = copy(self)
         by_name.input_options = replace(options, columns=tuple(usual))
         return by_name.run(files, report, wants_picture=wants_picture)

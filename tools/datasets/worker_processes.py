@@ -14,6 +14,7 @@ from typing import IO, Any, NoReturn, cast
 
 from lucilite.kernels.deadline import watching_deadlines
 from lucilite.models.errors import LimitError, LuciliteError
+from lucilite.tools.child_processes import crash_cause, python_command
 from lucilite.tools.datasets.tasks import DatasetTask, ItemResult, Worker, describe
 from lucilite.tools.user_kernels import as_kernels
 
@@ -101,7 +102,7 @@ def setup_for(worker: Worker, kernels_file: str | None = None) -> bytes:
 class _WorkerProcess:
     def __init__(self) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-c", _START, *map(str, sys.path)],
+            python_command(__name__, "-c", _START, *map(str, sys.path)),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,  # Ctrl-C must reach only the parent, which kills the child.
@@ -118,7 +119,7 @@ class _WorkerProcess:
             reply = pickle.load(self._replies)
         except (EOFError, pickle.UnpicklingError):
             status = self._process.wait()
-            how = f"of signal {-status}" if status < 0 else f"with status {status}"
+            how = f"of {cause}" if (cause := crash_cause(status)) else f"with status {status}"
             raise ChildProcessError(f"its process died {how}, perhaps for lack of memory") from None
         if isinstance(reply, LuciliteError):
             raise reply

@@ -14,10 +14,9 @@ from importlib.util import find_spec
 from itertools import pairwise
 
 from lucilite.interpreter.errors import UsageError
+from lucilite.models.errors import install_hint
 
 Edge = tuple[int, int]
-
-INSTALL_HINT = "drawing the graph needs fast-sugiyama: pip install 'lucilite[graph]'"
 
 _MAX_ROWS_CROSSED = 48
 # A node with many readers, such as a mask, is joined only to those that are very near.
@@ -38,7 +37,7 @@ def can_draw() -> bool:
 
 def require_drawing() -> None:
     if not can_draw():
-        raise UsageError(INSTALL_HINT)
+        raise UsageError(f"drawing the graph needs fast-sugiyama, from {install_hint('graph')}")
 
 
 def lay_out(count: int, edges: Iterable[Edge]) -> GraphLayout:

@@ -8,11 +8,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from importlib.resources import files
 
+from lucilite.models.errors import EXTRAS
 from lucilite.models.files import PathLike, write_atomically
 from lucilite.models.graph import Model, Shape
 from lucilite.tools.graph_page.colouring import Colouring
 from lucilite.tools.graph_page.drawing import draw_subgraph
-from lucilite.tools.graph_page.layout import INSTALL_HINT, can_draw
+from lucilite.tools.graph_page.layout import can_draw
 from lucilite.tools.outputs.targets import Targets
 
 PAGE_SUFFIXES = ".html", ".htm"
@@ -68,7 +69,9 @@ def graph_section(
 ) -> str:
     """Opens at subgraph `first`, unless an operator is notable. `shapes` replace stored ones."""
     if not can_draw():
-        return paragraph(f"There is no graph here, because {INSTALL_HINT}")
+        # Pages get shared, so this hint leaves out the path of the user's Python.
+        packages = " ".join(f'"{each}"' for each in EXTRAS["graph"])
+        return paragraph(f"There is no graph here. To draw one: pip install {packages}")
     content = {
         "first": first,
         "heading": colouring.heading,

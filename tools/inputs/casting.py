@@ -4,6 +4,7 @@ import numpy as np
 
 from lucilite.interpreter.errors import UsageError
 from lucilite.models.element_type import Array, ElementType
+from lucilite.models.errors import install_command
 from lucilite.models.format.encoding import as_strings
 from lucilite.tools.errors import OptionNeededError
 from lucilite.tools.inputs.base import InputOptions, StepLogger
@@ -107,7 +108,9 @@ def _convert(array: Array, port: Port) -> Array:
     """Floats may round to narrower floats. Nothing else may change."""
     target = port.tensor.type
     if _is_float(port) and target.dtype.kind == "u":
-        raise UsageError(f"input {port} needs the ml_dtypes package: pip install ml_dtypes")
+        raise UsageError(
+            f"input {port} needs the ml_dtypes package: {install_command('ml_dtypes')}"
+        )
     with np.errstate(all="ignore"):
         converted = array.astype(target.dtype)
         if not _is_float(port):

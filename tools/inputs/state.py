@@ -1,13 +1,13 @@
 """Decide whether the calls form one stream, and which outputs are fed back as its state."""
 
 import re
-import shlex
 from collections import defaultdict
 from collections.abc import Sequence
 
 from lucilite.interpreter.errors import UsageError
 from lucilite.interpreter.shapes import fits_signature
 from lucilite.models.element_type import Array
+from lucilite.models.errors import shell_quoted
 from lucilite.models.graph import Model
 from lucilite.tools.errors import UnclearModelError
 from lucilite.tools.inputs.base import InputOptions, StepLogger
@@ -131,7 +131,9 @@ def _pair(candidates: dict[Port, list[Port]], doubtful: set[Port], feed: Feed) -
     if len(links) == len(choices) == sum(map(len, choices.values())) and not unsure:
         return links
     cause = f"it is not clear which outputs, if any, carry state for {listed(candidates)}"
-    pairs = " ".join(f"--state {shlex.quote(f'{x.name}={port.name}')}" for port, x in links.items())
+    pairs = " ".join(
+        f"--state {shell_quoted(f'{x.name}={port.name}')}" for port, x in links.items()
+    )
     if unsure == set(candidates) and not unsure & feed.filled:  # Such as a speaker's embedding.
         raise UnclearModelError.of(cause, f"--state {NO_STATE}", f"if there is none, or {pairs}")
     otherwise = f"which pairs them in order, or other pairs, or --state {NO_STATE} for no state"

@@ -116,7 +116,7 @@ class _Micro:
         return [np.array(interpreter.GetTensor(i, 0)["tensor_data"]) for i in tensors]
 
 
-def _serve() -> None:
+def serve() -> None:
     # Under `lucilite exec`, these finders would make lucilite its own oracle.
     sys.meta_path[:] = [x for x in sys.meta_path if not x.__module__.startswith("lucilite.")]
     answers = os.fdopen(os.dup(1), "wb")
@@ -139,4 +139,4 @@ def _serve() -> None:
 
 
 if __name__ == "__main__":
-    _serve()
+    serve()

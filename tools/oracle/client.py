@@ -6,7 +6,6 @@ import pickle
 import queue
 import signal
 import subprocess
-import sys
 import tempfile
 import textwrap
 import threading
@@ -16,7 +15,8 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 from lucilite.models.element_type import Array
-from lucilite.models.errors import LuciliteError
+from lucilite.models.errors import LuciliteError, install_hint
+from lucilite.tools.child_processes import crash_cause, python_command
 
 REFERENCE = "litert"
 OPTIMIZED = "litert-optimized"
@@ -69,7 +69,7 @@ def is_installed(runtime: str) -> bool:
 def require_installed(runtime: str) -> None:
     if not is_installed(runtime):
         name, extra = ("TFLite Micro", "micro") if runtime == MICRO else ("LiteRT", "validate")
-        raise OracleMissingError(f"this needs {name}: pip install 'lucilite[{extra}]'")
+        raise OracleMissingError(f"this needs {name}, from {install_hint(extra)}")
 
 
 class Oracle:
@@ -133,8 +133,8 @@ def _brief(message: str) -> str:
 class _OracleProcess:
     def __init__(self) -> None:
         self.used: set[str] = set()
+        pipe, command = subprocess.PIPE, python_command(f"{__package__}.child", "-P", str(_CHILD))
         self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
-        pipe, command = subprocess.PIPE, [sys.executable, "-P", str(_CHILD)]
         self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=self._log)
         self.stop = weakref.finalize(self, _stop, self._process, self._log)
 
@@ -170,8 +170,8 @@ class _OracleProcess:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(5)
         status, logged = self._process.returncode or 0, self.last_log_lines()
-        how = signal.Signals(-status).name if status < 0 else f"exit status {status}"
-        return f"aborted ({how})" + (f": {logged}" if logged else "")
+        cause = signal.Signals(-status).name if status < 0 else crash_cause(status)
+        return f"aborted ({cause or f'exit status {status}'})" + (f": {logged}" if logged else "")
 
 
 def _stop(process: "subprocess.Popen[bytes]", log: IO[bytes]) -> None:

@@ -1,11 +1,10 @@
 """Draw a result as an image: an output's pixels, a segmenter's classes or a detector's boxes."""
 
-import shlex
-
 import numpy as np
 from PIL import Image
 
 from lucilite.interpreter.errors import UsageError
+from lucilite.models.errors import shell_quoted
 from lucilite.models.metadata import Normalization
 from lucilite.tools.decoders.segmenter import best_classes
 from lucilite.tools.decoders.tensors import OutputTensor
@@ -74,7 +73,7 @@ def _output_to_draw(result: RunResult) -> tuple[OutputTensor, list[int]]:
         largest, _ = max(found, key=lambda each: each[0].array.size)
         cause = f"outputs {[output.port.name for output, _ in found]} could each be the image"
         raise UnclearModelError.of(
-            cause, f"--select {shlex.quote(largest.port.name)}", "or another"
+            cause, f"--select {shell_quoted(largest.port.name)}", "or another"
         )
     if not found:
         shapes = ", ".join(str(list(output.array.shape)) for output in result.outputs)

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 
+from lucilite.interpreter.errors import UsageError
 from lucilite.interpreter.switching.imports import path_for_children
 
 
@@ -25,6 +26,8 @@ def parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespa
 
 
 def main(arguments: argparse.Namespace) -> int:
+    if getattr(sys, "frozen", False):
+        raise UsageError("a frozen program has no Python with which to run a script")
     command = [sys.executable, *arguments.words]
     environment = os.environ | {"PYTHONPATH": path_for_children()}
     is_whole_process = sys.argv[1:] == ["exec", *arguments.words]  # Not a call from Python.

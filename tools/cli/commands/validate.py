@@ -1,10 +1,10 @@
 """`lucilite validate`."""
 
 import argparse
-import shlex
 from dataclasses import replace
 
 from lucilite.interpreter.core.settings import Settings
+from lucilite.models.errors import shell_quoted
 from lucilite.models.loader import load_model
 from lucilite.tools.cli import options
 from lucilite.tools.cli.input_options import (
@@ -156,7 +156,7 @@ def _read_samples(
             shape = ",".join(map(str, trial_shapes(entry, settings)[position]))
             raise OptionNeededError.of(
                 f"no file gives the size of input {port}",
-                f"--shape {shlex.quote(f'{port.name}={shape}')}",
+                f"--shape {shell_quoted(f'{port.name}={shape}')}",
             )
     feed = replace(feed, calls=feed.calls[: arguments.calls])
     return with_state_fed_back(entry, feed, input_options(arguments), settings, note_step)

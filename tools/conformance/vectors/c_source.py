@@ -29,7 +29,7 @@ SharedArrays = dict[bytes, tuple[str, str]]
 
 
 def types_header(version: int) -> str:
-    template = Template(resources.files(__package__).joinpath(TYPES_FILE).read_text())
+    template = Template(resources.files(__package__).joinpath(TYPES_FILE).read_text("utf-8"))
     types = ",\n".join(f"  LUCILITE_{each.name} = {each.value}" for each in ElementType)
     return template.substitute(version=version, tolerance=OPERATOR_TOLERANCE, types=types)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from lucilite.interpreter.errors import UsageError
 from lucilite.models.element_type import Array
+from lucilite.models.errors import install_command
 from lucilite.tools.inputs.audio.compressed import CompressedSound
 from lucilite.tools.inputs.audio.wav import Wav, is_plain_wav
 from lucilite.tools.inputs.audio.waveform import audio_layout, full_scale, sample_rate
@@ -75,7 +76,13 @@ def _blocks(sound: Wav | CompressedSound, channels: int, rate: int) -> Iterator[
     if rate == sound.rate:
         yield from mixed
         return
-    import soxr
+    try:
+        import soxr
+    except ImportError:  # Some systems have no wheel for it.
+        raise UsageError(
+            f"its sample rate is {sound.rate} Hz, and the model takes {rate}; "
+            f"resampling needs soxr: {install_command('soxr')}"
+        ) from None
 
     resampler = soxr.ResampleStream(sound.rate, rate, channels)
     yield from map(resampler.resample_chunk, mixed)

@@ -13,7 +13,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from lucilite.interpreter.errors import UsageError
 from lucilite.models.element_type import Array
-from lucilite.models.errors import LuciliteError, install_hint
+from lucilite.models.errors import LuciliteError, install_command, install_hint
 from lucilite.models.limits import Limits
 from lucilite.tools.errors import OptionNeededError
 from lucilite.tools.inputs.base import InputOptions, StepLogger
@@ -61,7 +61,7 @@ def require_avif() -> None:
     from PIL import features
 
     if "avif" not in features.get_supported_modules():
-        raise UsageError(f"AVIF needs {install_hint('media', '--upgrade', 'Pillow')}")
+        raise UsageError(f"AVIF needs a newer Pillow: {install_command('--upgrade', 'Pillow')}")
 
 
 def _opened(content: bytes | Image.Image) -> Image.Image:
