@@ -72,6 +72,15 @@ def install_hint(extra: str, *requirements: str) -> str:
     return f"the extra {extra!r}: {install_command(*requirements or EXTRAS[extra])}"
 
 
+def missing_package(error: ModuleNotFoundError) -> str:
+    """A message for a dependency that was left out, as `pip install --no-deps` allows."""
+    module = (error.name or "").partition(".")[0]
+    if module not in ("flatbuffers", "PIL", "platformdirs", "tqdm"):
+        return str(error)  # Another package of that name might be a stranger's.
+    package = module.replace("PIL", "Pillow")
+    return f"this needs {package}: {install_command(package)}"
+
+
 def install_command(*arguments: str) -> str:
     """How to add packages to the Python that is running, which may not be the shell's."""
     if getattr(sys, "frozen", False):

@@ -1,6 +1,7 @@
 """How much a model may ask for."""
 
 import math
+import sys
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 
@@ -17,7 +18,7 @@ _UNITS = ("bytes", "KiB", "MiB", "GiB", "TiB")
 class Limits:
     """Exceeding a limit raises `LimitError`, before the memory is allocated."""
 
-    memory: int = 8 * 2**30  # In bytes.
+    memory: int = min(8 * 2**30, sys.maxsize)  # In bytes. A 32-bit process has no larger array.
     rank: int = 16
     tensors: int = 1_000_000  # These three are counted over the whole model.
     operators: int = 500_000

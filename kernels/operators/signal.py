@@ -186,7 +186,7 @@ class SignalFilterBank(Kernel):
             _require_vector(weights, INT16, falling.size, "weights")
         for table in first_bins, first_weights, widths:
             _require_vector(table, INT16, channels + 1, "table of bands")
-        lengths = widths.require_value().astype(np.int64).clip(0)
+        lengths = widths.require_value().astype(np.intp).clip(0)
         self.require_room(5 * int(lengths.sum()), "its bands")
         self.edges = np.append(0, lengths.cumsum())
 

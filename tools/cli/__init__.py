@@ -36,6 +36,10 @@ def main(argv: "Sequence[str] | None" = None) -> int:
 
             parse = parser_for(words, COMMANDS)
         return run_command(parse)
+    except ModuleNotFoundError as error:
+        from lucilite.tools.cli.dispatch import report_missing
+
+        return report_missing(error)
     except KeyboardInterrupt:
         print("lucilite: interrupted", file=sys.stderr)
         return INTERRUPTED

@@ -13,7 +13,7 @@ from functools import partial
 from typing import NoReturn
 
 from lucilite import __version__
-from lucilite.models.errors import LuciliteError
+from lucilite.models.errors import LuciliteError, missing_package
 from lucilite.tools.cli.limits import add_limit_options, enforcing_timeout
 from lucilite.tools.cli.terminal import note
 
@@ -49,6 +49,11 @@ def run_command(parse: Parse) -> int:
             note(f"error: {error}")
     except MemoryError:
         note("error: there is not enough memory")
+    return COULD_NOT_RUN
+
+
+def report_missing(error: ModuleNotFoundError) -> int:
+    note(f"error: {missing_package(error)}")
     return COULD_NOT_RUN
 
 

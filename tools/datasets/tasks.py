@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from lucilite.interpreter.errors import UsageError
-from lucilite.models.errors import LuciliteError
+from lucilite.models.errors import LuciliteError, missing_package
 from lucilite.tools.errors import UnclearModelError
 from lucilite.tools.inputs.base import InputFile, StepLogger
 from lucilite.tools.job import Job
@@ -59,6 +59,8 @@ class Worker:
 def describe(error: BaseException) -> str:
     if isinstance(error, MemoryError):
         return "there is not enough memory"
+    if isinstance(error, ModuleNotFoundError):
+        return missing_package(error)
     return str(error) if isinstance(error, LuciliteError) else f"{type(error).__name__}: {error}"
 
 

@@ -1,10 +1,13 @@
 """Call a model on each tile of a photo."""
 
-from collections.abc import Callable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
+from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from lucilite.models.element_type import Array
 from lucilite.tools.ports import EntryPoint
@@ -22,14 +25,16 @@ class TiledCalls:
 
     def __iter__(self) -> Iterator[tuple[int, int, Sequence[Array]]]:
         """The row and column of each tile, with its outputs."""
-        rows, columns, delay = self.grid.rows, self.grid.columns, self.progress_delay
-        is_hidden = delay is None or None  # With None, tqdm asks whether it is on a terminal.
-        bar = tqdm(total=len(self), unit=" tiles", disable=is_hidden, leave=False, delay=delay or 0)
-        with bar:
-            for row, top in enumerate(rows.starts):
-                for column, left in enumerate(columns.starts):
-                    yield row, column, self.call(rows.positions(top), columns.positions(left))
-                    bar.update()
+        rows, columns = self.grid.rows, self.grid.columns
+        tiles: Iterable[Any] = product(enumerate(rows.starts), enumerate(columns.starts))
+        # A program that has only windows has no standard error, and a frozen one may lack tqdm.
+        if (delay := self.progress_delay) is not None and sys.stderr and sys.stderr.isatty():
+            with suppress(ImportError):
+                from tqdm import tqdm
+
+                tiles = tqdm(tiles, total=len(self), unit=" tiles", leave=False, delay=delay)
+        for (row, top), (column, left) in tiles:
+            yield row, column, self.call(rows.positions(top), columns.positions(left))
 
     def joined(self, entry: EntryPoint) -> list[Array]:
         """The outputs of one call on the whole photo."""

@@ -13,7 +13,7 @@ datas = [file for layer in _LAYERS for file in collect_data_files(layer)]
 # The cache's keys include a digest of the source files, so keep them beside the bytecode.
 module_collection_mode = "pyz+py"
 
-# The extras are large. Each is frozen only if the program itself imports it.
+# These are optional, and large. Each is frozen only if the program itself imports it.
 excludedimports = [
     "ai_edge_litert",
     "av",
@@ -23,5 +23,6 @@ excludedimports = [
     "pillow_heif",
     "pytest",
     "tflite_micro",
+    "tqdm",  # It would bring pandas, matplotlib and IPython, for the sake of a progress bar.
     "wgpu",
 ]
