@@ -50,6 +50,7 @@ class GatherKernel(Kernel):
     def execute(self, x: Array, indices: Array) -> Array:
         size = x.shape[self.axis]
         require_in_range(indices, size)
+        indices = indices.astype(np.intp, copy=False)  # On 32 bits, NumPy 1 takes no int64.
         if self.batch == 1:
             return x.take(indices.reshape(-1), self.axis).reshape(self.output.shape)
         rows = x.reshape(self.batch * self.outer * size, -1)

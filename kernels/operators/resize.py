@@ -171,7 +171,7 @@ class ResizeBilinear(Resize):
         at = self._centres(inputs, outputs) - (0.5 if self.options.half_pixel_centers else 0.0)
         neighbours = np.clip(np.stack([np.floor(at), np.ceil(at)], 1), 0, inputs - 1)
         fraction = at - neighbours[:, 0]
-        return Blend(neighbours.astype(np.int64), np.stack([1 - fraction, fraction], 1))
+        return Blend(neighbours.astype(np.intp), np.stack([1 - fraction, fraction], 1))
 
     def _fixed_point_blend(self, inputs: int, outputs: int) -> Blend:
         one = 1 << _FRACTION_BITS

@@ -137,7 +137,7 @@ def test_without_llvmlite_models_run_on_the_reference_backend():
     """
     child = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert child.stdout == "reference [-2.]\n"
-    assert "pip install 'llvmlite==" in child.stderr
+    assert "llvmlite==0.50.*" in child.stderr
 
 
 def test_a_path_may_be_bytes_as_in_litert(tmp_path):

@@ -91,7 +91,7 @@ def test_without_executable_memory(method):
             "import os; os.abort()",
             "0.45.1 is installed, but lucilite needs 0.50",
         ),
-        ("__version__ = '0.51.0'", "import os; os.abort()", "pip install 'llvmlite==0.50.*'"),
+        ("__version__ = '0.51.0'", "import os; os.abort()", "llvmlite==0.50.*"),
         ("__version__ = '0.50.0'", "raise OSError('no library')", "OSError: no library"),
         ("import a_lost_module", "", "a_lost_module"),
     ],

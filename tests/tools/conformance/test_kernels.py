@@ -271,7 +271,7 @@ def test_what_cannot_run_has_status_2(words, message, capsys):
 def test_without_litert_the_message_says_what_to_install(monkeypatch, capsys):
     monkeypatch.setattr(oracle, "is_installed", lambda runtime: False)
     assert cli.main(["conform", "RELU"]) == 2
-    assert "pip install 'lucilite[validate]'" in capsys.readouterr().err
+    assert " ai-edge-litert==2.4.1" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -112,9 +112,10 @@ def test_without_the_extra_only_validate_writes_a_page(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "fast_sugiyama", None)
     model, page = residual_blocks(1), tmp_path / "m.html"
     for command, models in (inspect, [model]), (compare, [model, model]):
-        with pytest.raises(UsageError, match=r"pip install 'lucilite\[graph\]'"):
+        with pytest.raises(UsageError, match="pip install .*fast-sugiyama>="):
             command(*models, html=page)
     assert not page.exists()
     assert check(model, html=page).agrees
     text = page.read_text(encoding="utf-8")
-    assert all(part in text for part in ("Agrees.", "<td>NEG</td>", "lucilite[graph]"))
+    assert all(part in text for part in ("Agrees.", "<td>NEG</td>", "fast-sugiyama"))
+    assert sys.executable not in text

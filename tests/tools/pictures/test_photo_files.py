@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageCms
 
+from lucilite.models.errors import install_command
 from tests.tools.pictures.samples import RANGES, STRIDES, doubled, noise, smooth, upscaler
 from tests.tools.run.samples import chain, echo, save_image
 
@@ -210,4 +211,4 @@ def test_without_the_extra_the_error_says_how_to_install_it(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
     Path("in.heic").write_bytes(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic")
     finished = run(upscaler(), "in.heic", *RANGES)
-    finished.refused(f'lucilite[media]: "{sys.executable}" -m pip install pillow-heif')
+    finished.refused(install_command("pillow-heif"))

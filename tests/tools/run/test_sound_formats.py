@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from lucilite.models.errors import install_command
 from tests.tools.run.samples import echo, save_text, save_wav
 
 av = pytest.importorskip("av")
@@ -116,5 +117,5 @@ def test_without_the_extra_the_error_names_it(run, monkeypatch):
     names = encode("x.mp3"), encode("mu.wav"), encode("rf64.wav", TONES[:4])
     monkeypatch.setitem(sys.modules, "av", None)
     for name in names[:2]:
-        run(echo([-1]), name, *WORDS).refused(f'[media]: "{sys.executable}" -m pip install av')
+        run(echo([-1]), name, *WORDS).refused(install_command("av"))
     assert run(echo([-1]), names[2], *WORDS).values().shape == (4,)

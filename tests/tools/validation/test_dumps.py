@@ -43,7 +43,7 @@ def test_run_writes_a_dump_that_needs_no_litert(check, tensors, tmp_path, monkey
     assert (status, text.splitlines()[-2]) == (0, "Agrees.")
     status, text = check(oracle.REFERENCE)
     assert status == 2
-    assert "pip install 'lucilite[validate]'" in text
+    assert " ai-edge-litert==2.4.1" in text
 
 
 @pytest.mark.parametrize("form", ["index.npy", "name.npy", "index.bin", "name.raw", "int32"])
