@@ -1,5 +1,6 @@
 """Check that this process can compile and run generated code, and find the CPU's features."""
 
+import sys
 from functools import cache
 from typing import NamedTuple
 
@@ -36,6 +37,8 @@ def require_executable_memory() -> None:
 
 
 def _probe() -> Host:
+    if sys.maxsize < 2**32:  # Someone may have built llvmlite for this system.
+        raise CompilerError("generated code has 64-bit addresses, and this Python has 32")
     try:
         import llvmlite
 

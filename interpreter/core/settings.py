@@ -65,7 +65,10 @@ class Settings:
         if importlib.util.find_spec("llvmlite") is None:  # Some systems have no wheel for it.
             if self.backend == "cpu":
                 command = install_command(LLVMLITE_REQUIREMENT)
-                raise UsageError(f"the cpu backend needs llvmlite: {command}")
+                raise UsageError(
+                    f"the cpu backend needs llvmlite: {command} (it has no wheel for some systems, "
+                    "such as musl, glibc before 2.27, and 32-bit ones)"
+                )
             return None
         try:
             host()

@@ -23,6 +23,7 @@ _UINT16, _INT32, _UINT32 = (struct.Struct(f"<{code}").unpack_from for code in "H
 _MAX_READS_PER_BYTE = 16
 _MIN_READ_BUDGET = 2**20
 _TABLE_BYTES = 16
+_OUT_OF_BOUNDS = struct.error, OverflowError  # A 32-bit Python has no offsets from 2**31 up.
 
 
 class _FlatbufferFile:
@@ -52,7 +53,7 @@ class FlatbufferTable:
         self._position = position
         try:
             key = kind, position - _INT32(file.content, position)[0]
-        except struct.error:
+        except _OUT_OF_BOUNDS:
             raise self._outside(f"table at byte {position}") from None
         if key not in file.layouts:
             file.layouts[key] = self._read_layout(key[1])
@@ -70,7 +71,7 @@ class FlatbufferTable:
         offset, unpack = self._layout[name]
         try:
             return unpack(self._content, self._position + offset)[0]
-        except struct.error:
+        except _OUT_OF_BOUNDS:
             raise self._outside(f"{name} at byte {self._position + offset}") from None
 
     def vector(self, name: str) -> Array | None:
@@ -170,7 +171,7 @@ class FlatbufferTable:
         try:  # This runs for each vector of the file, so it avoids calls.
             position += _UINT32(content, position)[0]
             (count,) = _UINT32(content, position)
-        except struct.error:
+        except _OUT_OF_BOUNDS:
             raise self._outside(f"{name} at byte {position}") from None
         if position + 4 + count * width > len(content):
             self._check(position + 4, count * width, name)

@@ -26,18 +26,10 @@ def run_command(parse: Parse) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Standard error already escapes in this way.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
-            arguments = parse()
-            if "max_timeout" not in arguments:
-                return int(arguments.main(arguments))
-            try:
-                with enforcing_timeout(arguments, COULD_NOT_RUN):
-                    status = int(arguments.main(arguments))
-                print(end="", flush=True)  # At exit, a failure could no longer be handled.
-                return status
-            except SystemExit as error:  # Commands return their status, so this is the user's code.
-                note(f"error: a kernel called sys.exit({error.code!r})")
+        try:
+            return _parse_and_run(parse)
+        finally:
+            print(end="", flush=True)  # At exit, a failure could no longer be handled.
     except LuciliteError as error:
         note(f"error: {error}")
     except OSError as error:
@@ -55,6 +47,20 @@ def run_command(parse: Parse) -> int:
 def report_missing(error: ModuleNotFoundError) -> int:
     note(f"error: {missing_package(error)}")
     return COULD_NOT_RUN
+
+
+def _parse_and_run(parse: Parse) -> int:
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
+        arguments = parse()
+        if "max_timeout" not in arguments:
+            return int(arguments.main(arguments))
+        try:
+            with enforcing_timeout(arguments, COULD_NOT_RUN):
+                return int(arguments.main(arguments))
+        except SystemExit as error:  # Commands return their status, so this is the user's code.
+            note(f"error: a kernel called sys.exit({error.code!r})")
+            return COULD_NOT_RUN
 
 
 def _reader_has_left(error: OSError) -> bool:

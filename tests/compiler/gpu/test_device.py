@@ -55,7 +55,7 @@ def opened():
 
 def test_without_wgpu_the_error_names_the_extra(adapters, monkeypatch):
     monkeypatch.setitem(sys.modules, "wgpu", None)
-    with pytest.raises(DeviceError, match="the extra 'gpu': .* install .*wgpu>="):
+    with pytest.raises(DeviceError, match=r"the extra 'gpu': .* install .*wgpu>="):
         opened()
 
 

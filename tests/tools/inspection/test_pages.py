@@ -112,7 +112,7 @@ def test_without_the_extra_only_validate_writes_a_page(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "fast_sugiyama", None)
     model, page = residual_blocks(1), tmp_path / "m.html"
     for command, models in (inspect, [model]), (compare, [model, model]):
-        with pytest.raises(UsageError, match="pip install .*fast-sugiyama>="):
+        with pytest.raises(UsageError, match=r"pip install .*fast-sugiyama>="):
             command(*models, html=page)
     assert not page.exists()
     assert check(model, html=page).agrees
