@@ -138,8 +138,11 @@ def serve() -> NoReturn:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Windows, it shares the parent's console.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Keep whatever a user's kernel prints out of the replies.
+    # On Windows, loading a DLL can block for as long as a thread is reading standard input.
+    messages = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+    threading.Thread(target=_listen, args=(messages, requests), daemon=True).start()
     lock = threading.RLock()
 
     def reply(message: object) -> None:
@@ -178,12 +181,11 @@ def _load_worker(setup: IO[bytes], kernels_file: str | None) -> Worker:
         return cast(Worker, Unpickler(setup).load())
 
 
-def _listen(requests: "queue.SimpleQueue[bytes]") -> None:
+def _listen(stream: IO[bytes], requests: "queue.SimpleQueue[bytes]") -> None:
     """The pipe closes when the parent ends or is killed, so no process is ever left behind."""
     try:
-        with open(0, "rb") as stream:
-            while True:
-                requests.put(pickle.load(stream))
+        while True:
+            requests.put(pickle.load(stream))
     finally:
         os._exit(0)
 
