@@ -1,14 +1,25 @@
 """Freeze all of lucilite, since it imports most of its modules by name, when it needs them."""
 
-from PyInstaller.utils.hooks import collect_data_files, collect_submodules
+from pathlib import Path
 
-_LAYERS = [f"lucilite.{x}" for x in ("models", "kernels", "compiler", "interpreter", "tools")]
+from PyInstaller.utils.hooks import collect_submodules
 
-hiddenimports = [
-    "lucilite.compiled_model",
-    *(module for layer in _LAYERS for module in collect_submodules(layer, on_error="raise")),
+import lucilite
+
+_LAYERS = "models", "kernels", "compiler", "interpreter", "tools"
+_ROOT = Path(lucilite.__path__[-1])  # The checkout itself, where git has no symlinks.
+
+hiddenimports = ["lucilite.compiled_model"] + [
+    module
+    for layer in _LAYERS
+    for module in collect_submodules(f"lucilite.{layer}", on_error="raise")
 ]
-datas = [file for layer in _LAYERS for file in collect_data_files(layer)]
+datas = [
+    (str(file), str("lucilite" / file.parent.relative_to(_ROOT)))
+    for layer in _LAYERS
+    for file in (_ROOT / layer).rglob("*")
+    if file.is_file() and file.suffix not in (".py", ".pyc")
+]
 
 # The cache's keys include a digest of the source files, so keep them beside the bytecode.
 module_collection_mode = "pyz+py"
