@@ -63,7 +63,7 @@ class Targets:
 
 
 def is_folder(target: str | None) -> bool:
-    return target is not None and (os.path.isdir(target) or target.endswith(os.sep))
+    return target is not None and (os.path.isdir(target) or target.endswith(("/", os.sep)))
 
 
 def refuse_overwrite(target: PathLike, sources: Iterable[str]) -> None:

@@ -19,7 +19,7 @@ from lucilite.tools.conformance.api import conform
 from lucilite.tools.conformance.report import FAILURES, VERDICTS, ConformanceReport
 from lucilite.tools.conformance.suite import COMMAND_TIMEOUT
 
-_ERASE_LINE = "\r\x1b[K"
+_ERASE_LINE = f"\r{'':60}\r"  # Older Windows consoles would print an escape sequence as text.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
