@@ -1,14 +1,16 @@
 """Check that this process can compile and run generated code, and find the CPU's features."""
 
+import sys
 from functools import cache
 from typing import NamedTuple
 
 from lucilite.compiler import helper_threads
 from lucilite.compiler.backend import CompilerError
+from lucilite.models.errors import install_command
 
 # We call llvmlite's C functions, which change between releases, so any other release may crash.
 LLVMLITE_SERIES = "0.50"
-INSTALL_LLVMLITE = f"pip install 'llvmlite=={LLVMLITE_SERIES}.*'"
+LLVMLITE_REQUIREMENT = f"llvmlite=={LLVMLITE_SERIES}.*"
 
 
 class Host(NamedTuple):
@@ -35,6 +37,8 @@ def require_executable_memory() -> None:
 
 
 def _probe() -> Host:
+    if sys.maxsize < 2**32:  # Someone may have built llvmlite for this system.
+        raise CompilerError("generated code has 64-bit addresses, and this Python has 32")
     try:
         import llvmlite
 
@@ -42,7 +46,7 @@ def _probe() -> Host:
         if not version.startswith(f"{LLVMLITE_SERIES}."):
             raise CompilerError(
                 f"llvmlite {version} is installed, but lucilite needs {LLVMLITE_SERIES}: "
-                + INSTALL_LLVMLITE
+                + install_command(LLVMLITE_REQUIREMENT)
             )
         import llvmlite.binding as llvm
 

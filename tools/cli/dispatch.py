@@ -1,9 +1,11 @@
 """Parse a command line, run its command, and turn errors into messages."""
 
 import argparse
+import errno
 import importlib
 import io
 import os
+import stat
 import sys
 import warnings
 from collections.abc import Callable, Mapping
@@ -11,7 +13,7 @@ from functools import partial
 from typing import NoReturn
 
 from lucilite import __version__
-from lucilite.models.errors import LuciliteError
+from lucilite.models.errors import LuciliteError, missing_package
 from lucilite.tools.cli.limits import add_limit_options, enforcing_timeout
 from lucilite.tools.cli.terminal import note
 
@@ -24,25 +26,48 @@ def run_command(parse: Parse) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Standard error already escapes in this way.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
-            arguments = parse()
-            if "max_timeout" not in arguments:
-                return int(arguments.main(arguments))
-            try:
-                with enforcing_timeout(arguments, COULD_NOT_RUN):
-                    return int(arguments.main(arguments))
-            except SystemExit as error:  # Commands return their status, so this is the user's code.
-                note(f"error: a kernel called sys.exit({error.code!r})")
-    except BrokenPipeError:  # The pipe was closed. Keep the flush at exit from failing too.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        try:
+            return _parse_and_run(parse)
+        finally:
+            print(end="", flush=True)  # At exit, a failure could no longer be handled.
     except LuciliteError as error:
         note(f"error: {error}")
     except OSError as error:
-        note(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+        if _reader_has_left(error):  # Say nothing, and keep the flush at exit from failing too.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        elif error.filename:
+            note(f"error: {error.filename}: {error.strerror}")
+        else:
+            note(f"error: {error}")
     except MemoryError:
         note("error: there is not enough memory")
     return COULD_NOT_RUN
+
+
+def report_missing(error: ModuleNotFoundError) -> int:
+    note(f"error: {missing_package(error)}")
+    return COULD_NOT_RUN
+
+
+def _parse_and_run(parse: Parse) -> int:
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
+        arguments = parse()
+        if "max_timeout" not in arguments:
+            return int(arguments.main(arguments))
+        try:
+            with enforcing_timeout(arguments, COULD_NOT_RUN):
+                return int(arguments.main(arguments))
+        except SystemExit as error:  # Commands return their status, so this is the user's code.
+            note(f"error: a kernel called sys.exit({error.code!r})")
+            return COULD_NOT_RUN
+
+
+def _reader_has_left(error: OSError) -> bool:
+    """On Windows, a write to a closed pipe fails with EINVAL, which has other causes too."""
+    if sys.platform == "win32" and error.errno == errno.EINVAL and not error.filename:
+        return stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode)
+    return isinstance(error, BrokenPipeError)
 
 
 class _Parser(argparse.ArgumentParser):

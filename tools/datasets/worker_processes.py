@@ -14,6 +14,7 @@ from typing import IO, Any, NoReturn, cast
 
 from lucilite.kernels.deadline import watching_deadlines
 from lucilite.models.errors import LimitError, LuciliteError
+from lucilite.tools.child_processes import crash_cause, python_command
 from lucilite.tools.datasets.tasks import DatasetTask, ItemResult, Worker, describe
 from lucilite.tools.user_kernels import as_kernels
 
@@ -101,7 +102,7 @@ def setup_for(worker: Worker, kernels_file: str | None = None) -> bytes:
 class _WorkerProcess:
     def __init__(self) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-c", _START, *map(str, sys.path)],
+            python_command(__name__, "-c", _START, *map(str, sys.path)),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,  # Ctrl-C must reach only the parent, which kills the child.
@@ -118,7 +119,7 @@ class _WorkerProcess:
             reply = pickle.load(self._replies)
         except (EOFError, pickle.UnpicklingError):
             status = self._process.wait()
-            how = f"of signal {-status}" if status < 0 else f"with status {status}"
+            how = f"of {cause}" if (cause := crash_cause(status)) else f"with status {status}"
             raise ChildProcessError(f"its process died {how}, perhaps for lack of memory") from None
         if isinstance(reply, LuciliteError):
             raise reply
@@ -137,8 +138,11 @@ def serve() -> NoReturn:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Windows, it shares the parent's console.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Keep whatever a user's kernel prints out of the replies.
+    # On Windows, loading a DLL can block for as long as a thread is reading standard input.
+    messages = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+    threading.Thread(target=_listen, args=(messages, requests), daemon=True).start()
     lock = threading.RLock()
 
     def reply(message: object) -> None:
@@ -177,12 +181,11 @@ def _load_worker(setup: IO[bytes], kernels_file: str | None) -> Worker:
         return cast(Worker, Unpickler(setup).load())
 
 
-def _listen(requests: "queue.SimpleQueue[bytes]") -> None:
+def _listen(stream: IO[bytes], requests: "queue.SimpleQueue[bytes]") -> None:
     """The pipe closes when the parent ends or is killed, so no process is ever left behind."""
     try:
-        with open(0, "rb") as stream:
-            while True:
-                requests.put(pickle.load(stream))
+        while True:
+            requests.put(pickle.load(stream))
     finally:
         os._exit(0)
 
