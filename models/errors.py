@@ -10,6 +10,7 @@ from typing import Self
 # As in pyproject.toml. lucilite is on no package index, so a hint names an extra's own packages.
 EXTRAS = {
     "dask": ["distributed>=2024.1"],
+    "export": ["ziglang>=0.17,<0.18"],
     "gpu": ["wgpu>=0.33,<0.34"],
     "graph": ["fast-sugiyama>=0.5.3,<0.6"],
     "media": ["av>=18", "pillow-heif>=1"],

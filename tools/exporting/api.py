@@ -68,7 +68,7 @@ def export(
     if is_web and shared:
         raise UsageError("a shared library is for the other targets: wasm is always linked")
     if is_web or shared:
-        linking.require_linker()
+        linking.linker()  # Find out before compiling if it is missing.
     loaded = as_model(model, limits)
     choices = as_choices(shapes)
     entry = EntryPoint.of(loaded, signature, choices).with_settings(settings)

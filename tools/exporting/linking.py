@@ -2,7 +2,6 @@
 
 import importlib.util
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -13,9 +12,10 @@ from lucilite.interpreter.errors import UsageError
 from lucilite.models.errors import LuciliteError, install_hint
 
 
-def require_linker() -> None:
-    if importlib.util.find_spec("ziglang") is None:
-        raise UsageError(f"linking needs {install_hint('export', 'ziglang')}")
+def linker() -> Path:
+    if (package := importlib.util.find_spec("ziglang")) is None or not package.origin:
+        raise UsageError(f"linking needs {install_hint('export')}")
+    return Path(package.origin).with_name("zig")
 
 
 def library_name(name: str, target: Target) -> str:
@@ -45,8 +45,7 @@ def _system(target: Target) -> str:
 def _link(code: ObjectFile, options: list[str], output: str) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "model.o").write_bytes(code.code)
-        arguments = [*options, "-OReleaseSmall", "model.o", f"-femit-bin={output}"]
-        command = [sys.executable, "-m", "ziglang", *arguments]
+        command = [str(linker()), *options, "-OReleaseSmall", "model.o", f"-femit-bin={output}"]
         run = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
         if run.returncode:
             raise LuciliteError(f"linking failed: {run.stderr.strip()}")

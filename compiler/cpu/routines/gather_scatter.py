@@ -49,7 +49,8 @@ class BlocksRoutine(Routine):
         stored = Type.of(self.start_type)
         address = starts + (row * self.depth + (axis - self.axis)) * (stored.bits // 8)
         start = address.load(stored).cast("sext", INT64)
-        return start.at_least(0).at_most(self.within[axis] - self.block[axis]).as_index()
+        last = row.function.index(self.within[axis] - self.block[axis]).cast("zext", INT64)
+        return start.at_least(0).at_most(last).as_index()
 
     def _move(self, source: Value, target: Value) -> None:
         with source.function.tiles(self.run_bytes, self.move_bytes) as at:

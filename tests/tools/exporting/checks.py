@@ -3,6 +3,7 @@
 import json
 import warnings
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -73,9 +74,10 @@ def failing_cases(operators, target, folder, every=32, most=None):
         for recipe in valid[:: max(len(valid) // most, 1) if most else 1]:
             case = recipe.make()[0]
             shapes = [(None, each.shape) for each in case.inputs]
+            model = _with_dynamic_shapes(case) if len(exports) % 2 else case.model
             with suppress(ExportError):
                 name = f"case{len(exports)}"
-                exports.append(export(case.model, folder, name=name, target=target, shapes=shapes))
+                exports.append(export(model, folder, name=name, target=target, shapes=shapes))
                 calls.append(case.calls)
                 references[recipe.name] = _on_numpy(case)
                 assert_needs_no_runtime(exports[-1])
@@ -83,6 +85,15 @@ def failing_cases(operators, target, folder, every=32, most=None):
     compared = zip(references.items(), results, strict=True)
     failing = [f"{name}: {x}" for (name, due), ran in compared if (x := _mismatch(ran, due))]
     return failing, len(exports)
+
+
+def _with_dynamic_shapes(case):
+    """Routines then take their sizes as arguments."""
+    tensors = [
+        replace(x, shape_signature=(-1,) * len(x.shape)) if at in case.graph.inputs else x
+        for at, x in enumerate(case.graph.tensors)
+    ]
+    return case.with_graph(tensors=tuple(tensors)).model
 
 
 def _on_numpy(case):
