@@ -7,7 +7,7 @@ A kernel may also define `lower`, which describes the same computation for the b
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
 from lucilite.kernels.errors import KernelError, NotLowerableError
@@ -15,7 +15,7 @@ from lucilite.kernels.facts import OperatorFacts
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.resources import Resources
 from lucilite.kernels.signature import check_arity, fill_options
-from lucilite.kernels.type_groups import Types
+from lucilite.kernels.type_groups import FLOAT16, FLOAT32, Types
 from lucilite.models.element_type import Array, ElementType
 from lucilite.models.errors import ModelError, newer_than_known
 from lucilite.models.format.options import check_options
@@ -69,6 +69,9 @@ class Kernel(OperatorFacts):
     # The types accepted for the input at position `typed_input`. With None, none is checked.
     types: ClassVar[Types | None] = None
     typed_input: ClassVar[int] = 0
+    # True if float16 operands, which `types` must allow, reach the kernel as float32. Its results
+    # are then rounded to the type of their outputs.
+    widens_float16: ClassVar[bool] = False
     # For a kernel that models a device: its limits, such as {"max_stride": 2}.
     supports: ClassVar[Mapping[str, Any]] = {}
     # The highest version of the operator in LiteRT 2.4.1. A newer one may mean something else.
@@ -120,6 +123,13 @@ class Kernel(OperatorFacts):
             raise newer_than_known(operator.unknown_field)
         if operator.options_table:
             check_options(operator.name, operator.options_table, operator.options)
+
+    @classmethod
+    def runs_in_float32(cls, types: Iterable[ElementType]) -> bool:
+        """Whether operands of these types include float16 ones that are widened for the kernel."""
+        return (
+            cls.widens_float16 and FLOAT16 in types and {FLOAT16, FLOAT32} <= {*(cls.types or ())}
+        )
 
     @property
     def output(self) -> Operand:

@@ -15,6 +15,7 @@ import numpy as np
 
 from lucilite.interpreter.errors import OperatorError
 from lucilite.kernels.base import Context, Kernel, is_builtin_kernel
+from lucilite.kernels.bases.in_float32 import InFloat32
 from lucilite.kernels.deadline import check_time
 from lucilite.kernels.errors import KernelError, NotLowerableError, ValueNotKnownError
 from lucilite.kernels.memory import Allocations
@@ -51,8 +52,17 @@ class Node:
         self.needs_values = False  # Whether it must be configured again, with its inputs' values.
         self.fallback_reason: str | None = None  # Why it runs on NumPy, if it does.
         self.copies: Allocations = {}  # The arrays that a plan keeps for it.
+
+        def make_kernel(inputs: Sequence[Operand | None], outputs: Sequence[Operand]) -> Kernel:
+            return kernel_class(operator, inputs, outputs, context, intermediates, place)
+
         try:
-            self.kernel = kernel_class(operator, inputs, outputs, context, intermediates, place)
+            self._phases: Kernel | InFloat32
+            if kernel_class.runs_in_float32(x.type for x in self.operands):
+                self._phases = InFloat32(make_kernel, inputs, outputs)
+                self.kernel = self._phases.kernel
+            else:
+                self._phases = self.kernel = make_kernel(inputs, outputs)
             self.kernel.check_types()
         except Exception as error:
             raise self._located(error) from _cause(error)
@@ -84,7 +94,7 @@ class Node:
         """Check the inputs, and infer the output shapes unless they depend on data."""
         check_time()
         try:
-            shapes = self.kernel.configure(*self.inputs)
+            shapes = self._phases.configure(*self.inputs)
             if shapes is not None:
                 self._set_shapes(shapes)
         except ValueNotKnownError:
@@ -98,7 +108,7 @@ class Node:
         if self.has_shapes and not any(x.size for x in self.outputs) and not self.touches_state:
             return [np.empty(output.shape, output.type.dtype) for output in self.outputs]
         try:
-            results = self.kernel.execute(*inputs)
+            results = self._phases.execute(*inputs)
         except Exception as error:
             raise self._located(error, saw_values=not self.is_foldable) from _cause(error)
         try:
@@ -135,7 +145,7 @@ class Node:
         try:
             return [
                 replace(x, otherwise=partial(self._handle_guard, x)) if isinstance(x, Guard) else x
-                for x in self.kernel.lower(*self.inputs)
+                for x in self._phases.lower(*self.inputs)
             ]
         except NotLowerableError:
             raise
@@ -152,14 +162,14 @@ class Node:
         if not isinstance(shapes, list) or any(np.isscalar(item) for item in shapes):
             shapes = [shapes]
         self._check_count(len(shapes))
-        for output, given in zip(self.outputs, shapes, strict=True):
+        for output, widened, given in zip(self.outputs, self.kernel.outputs, shapes, strict=True):
             shape: Shape = tuple(map(python_operator.index, given))
             if min(shape, default=0) < 0:
                 raise KernelError(f"output {output.name!r} would have shape {list(shape)}")
             self.kernel.context.limits.check_tensor(output.name, shape, output.type)
             if output.is_variable:
                 output.require_shape(shape, "variable")
-            output.shape = shape
+            output.shape = widened.shape = shape
         self.has_shapes = True
 
     def _check_count(self, count: int) -> None:

@@ -38,6 +38,8 @@ def real_product(left: Operand, right: Operand) -> list[Primitive]:
     dtype = left.type.dtype
     if min(left.rank, right.rank) < 2 or left.type is not right.type or dtype.kind != "f":
         raise NotLowerableError("the product is not of two float matrices of one type")
+    if dtype == np.float16:
+        raise NotLowerableError("generated code has no products in float16")
     if right.value is not None and right.rank == 2 and dtype == np.float32:
         return [weighted_rows(left, right.value.T)]
     batch = np.broadcast_shapes(left.shape[:-2], right.shape[:-2])

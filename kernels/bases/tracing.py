@@ -307,7 +307,7 @@ class Traced(ArrayPlaceholder):
             return self._wide_sum(axis, keepdims)
         is_float = wanted.kind == "f"
         combined = np.dtype(np.float32 if is_float else np.int32)
-        if ufunc not in _COMBINES or not np.can_cast(wanted, combined):
+        if ufunc not in _COMBINES or not np.can_cast(wanted, combined) or wanted == np.float16:
             raise NotLowerableError(f"generated code has no {ufunc.__name__}.reduce in {wanted}")
         if is_float and ufunc in _IGNORING_NAN and (initial is None or np.isnan(initial)):
             # With nothing but NaN to combine, NumPy gives NaN and the primitive an infinity.

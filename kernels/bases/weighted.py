@@ -19,7 +19,7 @@ from lucilite.kernels.numerics.number_formats import (
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.operator_view import OperatorView, product_to_output
 from lucilite.kernels.primitives import Primitive
-from lucilite.kernels.type_groups import FLOAT32, UINT8, Types
+from lucilite.kernels.type_groups import FLOAT16, FLOAT32, UINT8, Types
 from lucilite.models.element_type import Array, ElementType
 
 IGNORED_ZERO_POINT = "As in LiteRT, the zero points of signed weights are ignored."
@@ -35,7 +35,7 @@ class WeightedKernel(Kernel):
 
     def __init_subclass__(cls) -> None:
         if "weight_types" in vars(cls):
-            cls.types = tuple(cls.weight_types)
+            cls.types = (*cls.weight_types, *([FLOAT16] if cls.widens_float16 else []))
 
     def configure_numbers(self, layer: WeightedOperands) -> None:
         layer.weights.require_type(self.weight_types[layer.x.type], "weights")

@@ -1,7 +1,6 @@
 """The number formats whose weights, or whose inputs, have a scale for each block."""
 
 import math
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -23,7 +22,7 @@ from lucilite.kernels.numerics.number_formats import (
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives import BlockProduct, Primitive
 from lucilite.kernels.primitives.formula import Formula, look_up
-from lucilite.kernels.type_groups import FLOAT16, FLOAT32, INT2, INT8, INT32, UINT4
+from lucilite.kernels.type_groups import FLOAT32, INT2, INT8, INT32, UINT4
 from lucilite.models.element_type import Array
 from lucilite.models.format.custom_options import read_custom_options
 
@@ -33,7 +32,7 @@ _MIN_EXPONENT, _MAX_EXPONENT = -149, 127  # The powers of two that float32 can h
 
 
 def blockwise_format(layer: WeightedOperands, asymmetric: bool) -> NumberFormat:
-    layer.x.require_type((FLOAT32, FLOAT16, INT8), "with blockwise weights, input")
+    layer.x.require_type((FLOAT32, INT8), "with blockwise weights, input")
     layer.output.require_type([layer.x.type], "with blockwise weights, output")
     if layer.x.type is INT8:
         return BlockwiseQuantized(layer)
@@ -86,21 +85,21 @@ class BlockwiseHybrid(BlockwiseFormat):
 
     def __init__(self, layer: WeightedOperands, asymmetric: bool) -> None:
         super().__init__(layer)
-        layer.check_bias((FLOAT32,) if layer.x.type is FLOAT32 else (FLOAT32, FLOAT16))
+        layer.check_bias((FLOAT32,))
         weights = layer.weights
         self.has_block_shape = bool(weights.blocks and weights.blocks.layout.block_shape)
         self.asymmetric = asymmetric or not self.has_block_shape
-        wide = replace(layer.output, type=FLOAT32)
-        self.clamp = Clamp.fused(layer.activation, wide, keeps_infinities=not self.has_block_shape)
+        self.clamp = Clamp.fused(
+            layer.activation, layer.output, keeps_infinities=not self.has_block_shape
+        )
         length = weights.size // max(self.runs.scales.size, 1)
         fits = length % BlockProduct.BLOCK_MULTIPLE == 0 and length <= BlockProduct.LONGEST_BLOCK
-        self.is_traced = not (fits and weights.type.packed_bits and layer.x.type is FLOAT32)
+        self.is_traced = not (fits and weights.type.packed_bits)
 
     def compute(self, summation: Summation, x: Array, bias: Array | None) -> Any:
-        rows = self._quantized(x.astype(np.float32, copy=False))
+        rows = self._quantized(x)
         sums = summation(rows.steps.astype(self.float_type, copy=False))
-        result = self.clamp(biased(sums * rows.scales, bias))
-        return result.astype(self.layer.output.type.dtype, copy=False)
+        return self.clamp(biased(sums * rows.scales, bias))
 
     def lower(self, contract: Contract, x: Operand, has_padding: bool = False) -> list[Primitive]:
         """Lower to a `BlockProduct`. The weights are [outputs, depth], and have at most 4 bits."""

@@ -28,9 +28,9 @@ def narrow(x: Any, element_type: ElementType) -> Any:
     """Convert values to a type. 8-bit and 16-bit floats round from float32, with ties to even."""
     if element_type not in NARROW_FLOATS:
         return x.astype(element_type.dtype, copy=False)
-    real = np.asarray(x, np.float32)
+    real = x.astype(np.float32, copy=False)
     if element_type is BFLOAT16:
-        bits = real.view(np.uint32)
+        bits = np.asarray(real).view(np.uint32)
         # Adding 0x7FFF plus the lowest kept bit carries into that bit exactly when rounding up.
         upper = np.where(np.isnan(real), 0x7FC0, (bits + 0x7FFF + (bits >> 16 & 1)) >> 16)
         return upper.astype(np.uint16).view(element_type.dtype)

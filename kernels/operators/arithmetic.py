@@ -102,7 +102,6 @@ class AdditiveKernel(ArithmeticKernel):
     differences = (
         _PLAIN_INTEGERS,
         "int16 scales that are powers of two may have any ratio.",
-        "SUB also takes float16.",
         "A scale 2**19 times finer than the inputs' (int16: 2**14) works. There LiteRT's ADD "
         "aborts, and its SUB shifts by a negative count.",
     )
@@ -140,6 +139,7 @@ class Add(AdditiveKernel):
 
 @register("SUB")
 class Subtract(AdditiveKernel):
+    widens_float16 = True
     max_version = 5
 
 
@@ -152,7 +152,8 @@ def _shifting_right(bits: int) -> Rule:
 
 @register("SQUARED_DIFFERENCE")
 class SquaredDifference(ArithmeticKernel):
-    types = (FLOAT32, INT8, INT16, INT32)
+    types = (FLOAT32, FLOAT16, INT8, INT16, INT32)
+    widens_float16 = True
     max_version = 2
     differences = (_PLAIN_INTEGERS, "It also takes int16, as TFLite Micro does.")
 
@@ -198,7 +199,8 @@ class Multiply(ArithmeticKernel):
 
 @register("DIV")
 class Divide(ArithmeticKernel):
-    types = (FLOAT32, *QUANTIZED, INT32)
+    types = (FLOAT32, FLOAT16, *QUANTIZED, INT32)
+    widens_float16 = True
     max_version = 2
     input_roles = ("arithmetic", "divisor")
     differences = (

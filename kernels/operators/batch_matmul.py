@@ -44,6 +44,7 @@ class BatchMatMul(WeightedKernel, TracedKernel):
     options: BatchMatMulOptions
 
     weight_types: ClassVar = {FLOAT32: (FLOAT32, INT8), INT8: (INT8,), INT16: (INT16, INT8)}
+    widens_float16 = True
     blockwise_inputs = (1,)
     max_version = 5
     weighted_sums = (SumOperands(0, 1, None, channel_axis=-1),)

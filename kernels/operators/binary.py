@@ -65,6 +65,7 @@ class MaximumOrMinimum(NamedBinaryKernel):
 @register("ATAN2")
 class Atan2(NamedBinaryKernel):
     types = (FLOAT32, *HALVES, FLOAT64)
+    widens_float16 = True
     differences = (_BROADCASTS, LAST_BIT_DIFFERENCE)
 
 

@@ -159,6 +159,7 @@ class Conv2D(Convolution):
         UINT8: (UINT8,),
         INT16: (INT8, INT4),
     }
+    widens_float16 = True
     max_version = 8
     weighted_sums = (SumOperands(0, 1, 2, weights_rank=4),)
     differences = (
@@ -256,6 +257,7 @@ class DepthwiseConv2D(Convolution):
         UINT8: (UINT8,),
         INT16: (INT8, INT4),
     }
+    widens_float16 = True
     channel_axis = 3
     max_version = 7
     weighted_sums = (SumOperands(0, 1, 2, channel_axis=-1, weights_rank=4),)

@@ -24,7 +24,7 @@ from lucilite.kernels.numerics.number_formats import (
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives import Primitive
 from lucilite.kernels.registry import register
-from lucilite.kernels.type_groups import FLOAT16, FLOAT32, INT2, INT4, INT8, INT16, UINT8
+from lucilite.kernels.type_groups import FLOAT32, INT2, INT4, INT8, INT16, UINT8
 from lucilite.models.element_type import Array, ElementType
 from lucilite.models.graph import Quantization, Shape
 
@@ -53,8 +53,8 @@ class FullyConnected(WeightedKernel, TracedKernel):
         INT8: (INT8, INT4, INT2),
         UINT8: (UINT8,),
         INT16: (INT8, INT4, INT2, INT16),
-        FLOAT16: (),
     }
+    widens_float16 = True
     blockwise_inputs = (1,)
     max_version = 17
     weighted_sums = (SumOperands(0, 1, 2),)
@@ -111,8 +111,6 @@ class FullyConnected(WeightedKernel, TracedKernel):
             )
         elif layer.weights.blocks:
             self.numbers = blockwise_format(layer, options.asymmetric_quantize_inputs)
-        elif layer.x.type is FLOAT16:
-            raise KernelError(f"input {layer.x.name!r} is float16, which needs blockwise weights")
         else:
             super().configure_numbers(_unshuffled(layer) if self.is_shuffled else layer)
 

@@ -17,7 +17,7 @@ from lucilite.kernels.primitives import Elementwise, Pool, Primitive
 from lucilite.kernels.primitives.formula import Formula
 from lucilite.kernels.primitives.window import Padding, WindowAxis, taps, windows
 from lucilite.kernels.registry import register
-from lucilite.kernels.type_groups import FLOAT32, QUANTIZED, Types
+from lucilite.kernels.type_groups import FLOAT16, FLOAT32, QUANTIZED, Types
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
 
@@ -33,7 +33,8 @@ class PoolOptions:
 
 
 class Pooling(Kernel):
-    types: ClassVar[Types] = (FLOAT32, *QUANTIZED)
+    types: ClassVar[Types] = (FLOAT32, FLOAT16, *QUANTIZED)
+    widens_float16 = True
     max_version = 3
     keeps_range = True
     options: PoolOptions

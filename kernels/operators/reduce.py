@@ -15,11 +15,20 @@ from lucilite.kernels.numerics.reduction import extreme_of, reduce_in_order
 from lucilite.kernels.operand import Operand, resolve_axis
 from lucilite.kernels.operator_view import input_to_output
 from lucilite.kernels.registry import register
-from lucilite.kernels.type_groups import BOOL, FLOAT32, INDICES, INT8, INT16, QUANTIZED, Types
+from lucilite.kernels.type_groups import (
+    BOOL,
+    FLOAT16,
+    FLOAT32,
+    INDICES,
+    INT8,
+    INT16,
+    QUANTIZED,
+    Types,
+)
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
 
-_NUMBERS = (FLOAT32, *QUANTIZED, *INDICES)
+_NUMBERS = (FLOAT32, FLOAT16, *QUANTIZED, *INDICES)
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,7 @@ class ReductionKernel(TracedKernel):
     """Views its input as [outer, count, inner], reduces the middle axis, and calls `finish`."""
 
     types: ClassVar[Types] = (*_NUMBERS, BOOL)
+    widens_float16 = True
     combine: ClassVar[np.ufunc]
     input_roles = (None, "axis")
     options: ReducerOptions

@@ -11,14 +11,15 @@ from lucilite.kernels.numerics.activation import Clamp
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.operator_view import OperatorScales, input_to_output, product_to_output
 from lucilite.kernels.registry import register
-from lucilite.kernels.type_groups import FLOAT32, INT8, INT16, QUANTIZED
+from lucilite.kernels.type_groups import FLOAT16, FLOAT32, INT8, INT16, QUANTIZED
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
 
 
 @register("RELU")
 class Relu(UnaryKernel):
-    types = (FLOAT32, *QUANTIZED)
+    types = (FLOAT32, FLOAT16, *QUANTIZED)
+    widens_float16 = True
     output_range = (0.0, np.inf)
     max_version = 3
     keeps_range = True
@@ -60,7 +61,8 @@ class LeakyOptions:
 
 @register("LEAKY_RELU")
 class LeakyRelu(UnaryKernel):
-    types = (FLOAT32, *QUANTIZED)
+    types = (FLOAT32, FLOAT16, *QUANTIZED)
+    widens_float16 = True
     max_version = 2
     options: LeakyOptions
 
@@ -86,7 +88,8 @@ class LeakyRelu(UnaryKernel):
 
 @register("PRELU")
 class ParametricRelu(FunctionKernel):
-    types = (FLOAT32, *QUANTIZED)
+    types = (FLOAT32, FLOAT16, *QUANTIZED)
+    widens_float16 = True
     differences = ("An alpha of the wrong type is refused; LiteRT misreads its bytes.",)
 
     def configure(self, x: Operand, alpha: Operand) -> Shape:

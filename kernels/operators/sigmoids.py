@@ -28,6 +28,7 @@ _FAR_TAIL, _TAIL_SHIFT = np.float32(-64), np.float32(32)
 
 class Sigmoid(UnaryKernel):
     types = (FLOAT32, *HALVES, *QUANTIZED)
+    widens_float16 = True
     max_version = 3
 
     def quantized(self, x: Operand) -> Rule:

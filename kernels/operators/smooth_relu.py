@@ -23,7 +23,8 @@ _NEAR_ZERO = 2**-25
 
 @register("ELU")
 class Elu(UnaryKernel):
-    types = (FLOAT32, INT8)
+    types = (FLOAT32, FLOAT16, INT8)
+    widens_float16 = True
 
     def plain(self, x: Array) -> Any:
         # exp(x) - 1 by way of tanh, which keeps its precision near zero and which backends have.
@@ -42,6 +43,7 @@ class GeluOptions:
 @register("GELU")
 class Gelu(UnaryKernel):
     types = (FLOAT32, FLOAT16, *QUANTIZED)
+    widens_float16 = True
     max_version = 3
     differences = ("float16 is computed in float32 and rounded once, not after every step.",)
     options: GeluOptions
@@ -69,7 +71,8 @@ def _tanh_argument(x: Array) -> Any:
 class HardSwish(UnaryKernel):
     """x times a gate that rises from 0 at -3 to 1 at 3. 8-bit inputs use 16-bit arithmetic."""
 
-    types = (FLOAT32, *BYTES)
+    types = (FLOAT32, FLOAT16, *BYTES)
+    widens_float16 = True
 
     def plain(self, x: Array) -> Any:
         return x * np.clip(x + 3, 0, 6) / 6

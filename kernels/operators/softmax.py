@@ -24,7 +24,7 @@ from lucilite.kernels.numerics.fixed_point_math import (
     wide_bit_length,
 )
 from lucilite.kernels.numerics.lookup_tables import InterpolatedTable
-from lucilite.kernels.numerics.narrow_floats import LAST_BIT_DIFFERENCE
+from lucilite.kernels.numerics.narrow_floats import LAST_BIT_DIFFERENCE, narrow, widen
 from lucilite.kernels.numerics.reduction import extreme_of
 from lucilite.kernels.numerics.rows import require_fixed_output, require_rows, row_sums
 from lucilite.kernels.operand import Operand
@@ -84,15 +84,20 @@ class Softmax(TracedKernel):
         return x.shape
 
     def execute(self, x: Array) -> Any:
+        x = widen(x, self.output.type)
         largest = extreme_of(np.fmax, x, -1, keepdims=True)
         if x.dtype.kind == "f":
-            weights = np.exp((x.astype(np.float32, copy=False) - largest) * self.options.beta)
+            weights = np.exp((x - largest) * self.options.beta)
             total = row_sums(weights)
-            return (weights.astype(x.dtype, copy=False) / total).astype(x.dtype)
+            return self.rounded(self.rounded(weights) / total)
         if x.dtype == np.int16:
             return self._of_int16(_distances(x, largest))
         total = _total(self.exponentials.summands(x, largest), 2**31 >> _SUM_INTEGER_BITS)
         return self._byte_probabilities(x, largest, _inverse(total), _integer_bits(total))
+
+    def rounded(self, x: Array) -> Any:
+        """As in LiteRT, the exponentials are stored in the output's type before the division."""
+        return narrow(x, self.output.type)
 
     def _byte_probabilities(self, x: Any, largest: Any, inverse: Any, integer_bits: Any) -> Any:
         weights = look_up(self.exponentials.values, _distances(x, largest))

@@ -21,6 +21,7 @@ from lucilite.kernels.type_groups import (
     BOOL,
     COMPLEX64,
     COMPLEX128,
+    FLOAT16,
     FLOAT32,
     FLOAT64,
     INT8,
@@ -52,13 +53,15 @@ _FUNCTIONS: dict[str, Callable[[Array], Any]] = {
 
 
 class NamedUnaryKernel(UnaryKernel):
+    widens_float16 = True
+
     def plain(self, x: Array) -> Any:
         return _FUNCTIONS[self.operator.name](x)
 
 
 class FloatFunction(NamedUnaryKernel):
     types = (FLOAT32, *HALVES)
-    differences = ("CEIL and SQUARE also take both 16-bit floats, and SIN and COS bfloat16.",)
+    differences = ("CEIL, SQUARE, SIN and COS also take bfloat16.",)
 
 
 @register("SQUARE")
@@ -124,7 +127,7 @@ def _hypotenuse(a: Array, b: Array) -> Any:
 
 @register("ABS")
 class Absolute(NamedUnaryKernel):
-    types = (FLOAT32, INT8, INT16, INT32)
+    types = (FLOAT32, FLOAT16, INT8, INT16, INT32)
     max_version = 5
     input_roles = ("arithmetic",)
     keeps_range = True
@@ -140,7 +143,7 @@ class Absolute(NamedUnaryKernel):
 
 @register("EXP")
 class Exponential(NamedUnaryKernel):
-    types = (FLOAT32, INT8, INT16)
+    types = (FLOAT32, FLOAT16, INT8, INT16)
     max_version = 2
     differences = ("int16 results that overflow float32 saturate; LiteRT gives -32768.",)
 
@@ -150,7 +153,7 @@ class Exponential(NamedUnaryKernel):
 
 @register("LOG")
 class Logarithm(NamedUnaryKernel):
-    types = (FLOAT32, INT8, INT16)
+    types = (FLOAT32, FLOAT16, INT8, INT16)
     max_version = 2
     input_roles = ("positive",)
 
@@ -164,7 +167,7 @@ class Logarithm(NamedUnaryKernel):
 class RootKernel(NamedUnaryKernel):
     """A quantized result cannot be NaN, so a negative input is refused."""
 
-    types = (FLOAT32, INT8, INT16)
+    types = (FLOAT32, FLOAT16, INT8, INT16)
     input_roles = ("positive",)
 
     def quantized(self, x: Operand) -> Rule:

@@ -21,10 +21,11 @@ from lucilite.models.element_type import Array, name_of
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Backends compute in these types. Narrower ones can only be loaded, compared, selected and stored,
-# so arithmetic on narrow integers is recorded in int32, and its result wraps around.
+# so arithmetic on narrow integers is recorded in int32, and its result wraps around. Similarly,
+# float16 is computed and compared in float32, as in NumPy, and converts only to and from float32.
 _COMPUTE_TYPES = ("float32", "int32", "float64", "int64")
 _NARROW_INTEGERS = ("int8", "uint8", "int16", "uint16")
-_STORED_TYPES = (*_COMPUTE_TYPES, *_NARROW_INTEGERS, "bool")
+_STORED_TYPES = (*_COMPUTE_TYPES, *_NARROW_INTEGERS, "float16", "bool")
 
 TRACEABLE: dict[str, Callable[..., Any]] = {}  # The functions marked `@traceable`, by name.
 
@@ -159,7 +160,14 @@ class Tracer(Placeholder):
     def astype(self, dtype: DTypeLike, copy: bool = True, **options: Any) -> "Tracer":
         decline_options("astype", options)
         wanted = np.dtype(dtype)
-        return self if wanted == self.dtype else self.recording.add("cast", wanted, [self])
+        if wanted == self.dtype:
+            return self
+        types = name_of(self.dtype), name_of(wanted)
+        if types == ("float64", "float16"):  # By way of float32, it would be rounded twice.
+            raise NotLowerableError("generated code cannot round float64 to float16")
+        if "float16" in types and "float32" not in types:
+            return self.astype(np.float32).astype(wanted)
+        return self.recording.add("cast", wanted, [self])
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         dtype = options.pop("dtype", None)
@@ -171,6 +179,8 @@ class Tracer(Placeholder):
         *operand_types, result_type = ufunc.resolve_dtypes(keys, signature=signature)
         keeps_range = ufunc in (np.minimum, np.maximum) or result_type.kind == "b"
         arguments = list(map(self.recording.lift, inputs, operand_types))
+        if any(x.dtype == np.float16 for x in arguments):
+            return ufunc(*(x.astype(np.float32) for x in arguments)).astype(result_type)
         if name_of(result_type) in _NARROW_INTEGERS and not keeps_range:
             return ufunc(*(x.astype(np.int32) for x in arguments)).astype(result_type)
         return self.recording.add(ufunc.__name__, result_type, arguments)

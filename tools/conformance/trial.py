@@ -19,6 +19,7 @@ from lucilite.tools.conformance.subjects import (
     SubjectRefusedError,
 )
 from lucilite.tools.oracle.client import Oracle, OracleCrashedError, OracleError, OracleRefusedError
+from lucilite.tools.oracle.float16 import without_ties
 from lucilite.tools.oracle.matching import OPERATOR_TOLERANCE, difference
 from lucilite.tools.oracle.tolerance import is_quantized, only_copies
 
@@ -86,6 +87,9 @@ class Trial:
         for call, outputs in enumerate(zip(actual, expected, strict=False)):
             for position, (ours, theirs) in enumerate(zip(*outputs, strict=True)):
                 found = difference(ours, theirs, tolerance, steps=steps[position])
+                if tolerance and not found.matches:
+                    ours = without_ties(self.case.model, self.case.calls[call], ours, theirs)
+                    found = difference(ours, theirs, tolerance, steps=steps[position])
                 if found.matches and self.recipe.special_value:
                     found = difference(*ordinary_parts(ours, theirs), tolerance, 0, steps[position])
                 if not found.matches:

@@ -13,6 +13,8 @@ from lucilite.models.graph import Shape
 # largest finite value: about 100 float32 roundings for one operator, and 1,000 for a whole model.
 OPERATOR_TOLERANCE = 1e-5
 MODEL_TOLERANCE = 1e-4
+# Where float16 values between operators are not seen, each may have rounded to either neighbour.
+FLOAT16_TOLERANCE = 4 * 2.0**-10
 
 # Clamps turn infinities into the largest float, and later operators scale that down. A value whose
 # square overflows float32 is assumed to be one of these, and does not set the others' tolerance.

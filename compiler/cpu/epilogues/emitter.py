@@ -8,8 +8,9 @@ import numpy as np
 
 from lucilite.compiler.cpu.epilogues import operations
 from lucilite.compiler.cpu.epilogues.epilogue import Epilogue, Saturation
+from lucilite.compiler.cpu.epilogues.operations import memory_type
 from lucilite.compiler.cpu.llvm import lookups, vectors
-from lucilite.compiler.cpu.llvm.ir import Index, Type, Value, is_static
+from lucilite.compiler.cpu.llvm.ir import Index, Value, is_static
 from lucilite.compiler.cpu.target import Target
 from lucilite.kernels.primitives.formula import FormulaOp
 
@@ -58,7 +59,7 @@ class EpilogueEmitter:
                 self._write(self._saturated(finished, self._saturation), group)
                 continue
             for values, result in zip(finished, group, strict=True):
-                self._write(values.cast("zext", Type.of(dtype, values.type.lanes)), [result])
+                self._write(values.cast("zext", memory_type(dtype, values.type.lanes)), [result])
 
     def evaluate(self, results: Sequence[ResultVector]) -> list[Value]:
         """Apply the formula, up to any final saturation, and store nothing."""
@@ -187,7 +188,9 @@ class EpilogueEmitter:
         if step.operation == "result":
             return vectors.convert(result.values, True, wanted)
         if step.operation == "constant":
-            return result.values.function.constant(wanted, step.number)
+            is_bits = step.dtype == "float16"
+            number = int(np.float16(step.number).view(np.int16)) if is_bits else step.number
+            return result.values.function.constant(wanted, number)
         if step.operation == "byte_lookup":
             return self._look_up(step, values[step.arguments[0]])
         if step.operation not in ("read", "lookup"):
@@ -196,11 +199,11 @@ class EpilogueEmitter:
         address = self._pointers[pointer] + self._byte_offset(pointer, result.offset)
         load = address.load_constant if self._epilogue.constants[pointer] else address.load
         if step.operation == "lookup":
-            loaded = lookups.gather(address, values[step.arguments[0]], Type.of(step.dtype))
+            loaded = lookups.gather(address, values[step.arguments[0]], memory_type(step.dtype))
         elif self._epilogue.strides[pointer][-1]:
-            loaded = load(Type.of(step.dtype, lanes))
+            loaded = load(memory_type(step.dtype, lanes))
         else:
-            loaded = load(Type.of(step.dtype)).splat(lanes)
+            loaded = load(memory_type(step.dtype)).splat(lanes)
         return loaded.compare("ne", 0) if step.dtype == "bool" else loaded
 
     def _look_up(self, step: FormulaOp, indices: Value) -> Value:

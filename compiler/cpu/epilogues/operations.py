@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from lucilite.compiler.cpu.epilogues import float16
 from lucilite.compiler.cpu.llvm import transcendental, vectors
 from lucilite.compiler.cpu.llvm.ir import Type, Value
 from lucilite.compiler.cpu.target import Target
@@ -145,7 +146,11 @@ _FOR_ANY_TYPE = (*_SOURCES, *_RELATIONS, "cast", "where", "minimum", "maximum", 
 
 
 def register_type(dtype: str, lanes: int) -> Type:
-    return Type("i1", lanes) if dtype == "bool" else Type.of(dtype, lanes)
+    return Type("i1", lanes) if dtype == "bool" else memory_type(dtype, lanes)
+
+
+def memory_type(dtype: str, lanes: int = 0) -> Type:
+    return Type("i16", lanes) if dtype == "float16" else Type.of(dtype, lanes)
 
 
 def is_signed(dtype: str) -> bool:
@@ -179,6 +184,8 @@ class FormulaOpEmitter:
     def __call__(self, step: FormulaOp, values: Sequence[Value] | Mapping[int, Value]) -> Value:
         name, arguments = step.operation, [values[index] for index in step.arguments]
         x, dtype = arguments[0], self.steps[step.arguments[0]].dtype
+        if name == "cast" and "float16" in (dtype, step.dtype):
+            return (float16.widened if dtype == "float16" else float16.rounded)(self.target, x)
         if name == "cast":
             wanted = register_type(step.dtype, x.type.lanes)
             is_test = step.dtype == "bool"

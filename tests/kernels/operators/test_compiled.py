@@ -13,7 +13,7 @@ from scripts.placement import dry_backends
 from tests.support.cases import sampled
 
 # Generated code computes in none of these types, and cannot even copy the last two.
-UNCOMPILED_TYPES = "b?float16|float8_.*|complex.*|uint32|uint64|string|resource"
+UNCOMPILED_TYPES = "bfloat16|float8_.*|complex.*|uint32|uint64|string|resource"
 
 
 def is_explained_by_the_tensors(reason, case):

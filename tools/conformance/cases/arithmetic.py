@@ -57,6 +57,7 @@ on_micro("FLOOR_DIV FLOOR_MOD", "float32")
 on_micro("ADD_N", "float32 int8")
 
 
+@cases("DIV SQUARED_DIFFERENCE", "float16", count=2, judge=in_float32)
 @cases("ADD", _PLAIN_TYPES, count=2, empty=2)
 @cases("MUL", _PLAIN_TYPES, count=2, empty=2, micro_bug={"int16": _UNQUANTIZED_INT16})
 @cases("SUB", "float32 int32 int64", count=4, empty=2)

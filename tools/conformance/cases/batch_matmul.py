@@ -6,6 +6,7 @@ from lucilite.models.graph import Shape
 from lucilite.tools.conformance.generation.case import Case, one_operator
 from lucilite.tools.conformance.generation.catalog import cases, falls_back, refusals
 from lucilite.tools.conformance.generation.draw import Draw
+from lucilite.tools.conformance.generation.judges import in_float16
 from lucilite.tools.conformance.generation.layers import (
     FLOAT,
     HYBRID,
@@ -67,6 +68,11 @@ def matrices(draw: Draw, name: str, types: LayerTypes, output: OutputSpec | None
         "asymmetric_quantize_inputs": types.is_hybrid and draw.flag(),
     }
     return one_operator(name, x, y, outputs=output or types.random_output(draw), **options)
+
+
+@cases("BATCH_MATMUL", ("float16", "float16-int8"), count=2)
+def halves(draw: Draw, name: str, types: str) -> Case:
+    return in_float16(matrices(draw, name, FLOAT if types == "float16" else HYBRID))
 
 
 @cases("BATCH_MATMUL", [INT8], count=4)

@@ -30,7 +30,7 @@ from lucilite.tools.conformance.generation.edges.weighted import (
     huge_sums_near_ties,
     large_sums,
 )
-from lucilite.tools.conformance.generation.judges import Equivalent
+from lucilite.tools.conformance.generation.judges import Equivalent, in_float16
 from lucilite.tools.conformance.generation.layers import (
     FLOAT,
     HYBRID,
@@ -96,6 +96,11 @@ def windows(draw: Draw, name: str, types: LayerTypes, groups: int = 1) -> Case:
     extents = window_spans(taps, options, "hw") + draw.ints(0, [7, 28])
     shape = draw.integer(1, 2), *extents, draw.pick(*CHANNELS)
     return _convolution(draw, name, types, shape, taps, _outputs(draw, name), groups, **options)
+
+
+@cases(PLANAR, ("float16", "float16-int8"), count=2)
+def halves(draw: Draw, name: str, types: str) -> Case:
+    return in_float16(windows(draw, name, FLOAT if types == "float16" else HYBRID))
 
 
 @cases("CONV_2D", (FLOAT, INT8, UINT8, INT16, HYBRID))

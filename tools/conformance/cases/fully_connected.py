@@ -28,7 +28,7 @@ from lucilite.tools.conformance.generation.edges.weighted import (
     huge_sums_near_ties,
     large_sums,
 )
-from lucilite.tools.conformance.generation.judges import BY_OPTIMIZED
+from lucilite.tools.conformance.generation.judges import BY_OPTIMIZED, in_float16
 from lucilite.tools.conformance.generation.layers import (
     FLOAT,
     HYBRID,
@@ -91,6 +91,11 @@ def layers(draw: Draw, name: str, types: LayerTypes, kind: type[Input] = Constan
         asymmetric_quantize_inputs=types.is_hybrid and draw.flag(),
         **types.options,
     )
+
+
+@cases(DENSE, ("float16", "float16-int8"), count=2)
+def halves(draw: Draw, name: str, types: str) -> Case:
+    return in_float16(layers(draw, name, FLOAT if types == "float16" else HYBRID))
 
 
 @cases(DENSE, (FLOAT, INT8, UINT8, INT16, HYBRID))

@@ -7,7 +7,13 @@ import numpy as np
 
 from lucilite.tools.conformance.generation.case import Case, one_operator
 from lucilite.tools.conformance.generation.catalog import cases, edge_cases, refusals
-from lucilite.tools.conformance.generation.common import ACTIVATIONS, BYTES, CHANNELS, FULL_HD
+from lucilite.tools.conformance.generation.common import (
+    ACTIVATIONS,
+    BYTES,
+    CHANNELS,
+    FULL_HD,
+    QUANTIZED,
+)
 from lucilite.tools.conformance.generation.draw import Draw
 from lucilite.tools.conformance.generation.edges.geometry import (
     COMMON_FORMS,
@@ -23,17 +29,19 @@ from lucilite.tools.conformance.generation.edges.tensors import (
     on_grid,
 )
 from lucilite.tools.conformance.generation.edges.weighted import ACTIVATION_BOUNDS, OUTPUT_SCALES
+from lucilite.tools.conformance.generation.judges import in_float16
 from lucilite.tools.conformance.generation.operands import Input
 from lucilite.tools.conformance.generation.values import every_value
 from lucilite.tools.conformance.support import on_micro
 
 POOLS = "MAX_POOL_2D AVERAGE_POOL_2D"
+_LITERT_TYPES = f"float32 {QUANTIZED}"
 
 on_micro(POOLS, "float32 int8 int16")
 on_micro("L2_POOL_2D", "float32", infers_shape=True)
 
 
-@cases(POOLS, count=6)
+@cases(POOLS, _LITERT_TYPES, count=6)
 @cases("L2_POOL_2D", count=4)
 def windows(draw: Draw, name: str, dtype: str) -> Case:
     taps, strides = draw.ints(1, 4, 2), draw.ints(1, 3, 2)
@@ -50,7 +58,12 @@ def windows(draw: Draw, name: str, dtype: str) -> Case:
     )
 
 
-@cases("AVERAGE_POOL_2D", count=2)
+@cases(POOLS, "float16", count=2)
+def halves(draw: Draw, name: str, dtype: str) -> Case:
+    return in_float16(windows(draw, name, "float32"))
+
+
+@cases("AVERAGE_POOL_2D", _LITERT_TYPES, count=2)
 def whole_image(draw: Draw, name: str, dtype: str) -> Case:
     side = draw.size(draw.pick(6, 40))
     x = draw.tensor((draw.size(2), side, side, draw.size(70)), dtype)
@@ -119,7 +132,7 @@ def activation_bounds(draw: Draw, name: str, dtype: str) -> Case:
 _WINDOWS = (2, 5), (1, 11), (7, 2), (3, 5), (4, 4), (1, 17), (5, 4), (7, 3), (3, 6)
 
 
-@edge_cases(POOLS, count=len(_WINDOWS))
+@edge_cases(POOLS, _LITERT_TYPES, count=len(_WINDOWS))
 def every_element(draw: Draw, name: str, dtype: str) -> Case:
     """Each element of the window holds the largest value of one channel."""
     sides = draw.in_turn(_WINDOWS)
@@ -130,7 +143,7 @@ def every_element(draw: Draw, name: str, dtype: str) -> Case:
     return _pooled(name, x, Geometry(window=window, padding="VALID"))
 
 
-@edge_cases(POOLS, count=6)
+@edge_cases(POOLS, _LITERT_TYPES, count=6)
 def largest_sums(draw: Draw, name: str, dtype: str) -> Case:
     """Whole images of values near a limit. The last element holds a channel's largest value."""
     side, values = draw.in_turn([(side, x) for side in (7, 18, 48) for x in ("high", "low")])

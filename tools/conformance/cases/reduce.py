@@ -9,6 +9,7 @@ from lucilite.tools.conformance.generation.case import Case, one_operator
 from lucilite.tools.conformance.generation.catalog import cases, falls_back, refusals
 from lucilite.tools.conformance.generation.common import QUANTIZED
 from lucilite.tools.conformance.generation.draw import Draw
+from lucilite.tools.conformance.generation.judges import in_float16
 from lucilite.tools.conformance.generation.operands import Constant, Input, OutputSpec
 from lucilite.tools.conformance.generation.values import SPECIAL_ROWS
 from lucilite.tools.conformance.support import on_micro
@@ -49,7 +50,8 @@ def _reduction(
     return one_operator(name, x, given, outputs=output, keep_dims=draw.flag())
 
 
-@cases(f"{REDUCTIONS} REDUCE_ANY REDUCE_ALL", count=3)
+@cases(f"{EXTREMES} SUM REDUCE_PROD REDUCE_ANY REDUCE_ALL", "bool", count=3)
+@cases(REDUCTIONS, f"float32 {QUANTIZED} int32 int64", count=3)
 def any_axes(draw: Draw, name: str, dtype: str) -> Case:
     """The axes may repeat, and may be a runtime input."""
     shape = draw.shape(1, 5, largest=5)
@@ -62,6 +64,12 @@ def any_axes(draw: Draw, name: str, dtype: str) -> Case:
 def images(draw: Draw, name: str, dtype: str) -> Case:
     shape = tuple(map(draw.size, (2, 7, 7, 37)))
     return _reduction(draw, name, dtype, shape, draw.pick([1, 2], [3], []))
+
+
+@cases(REDUCTIONS, "float16", count=2)
+def halves(draw: Draw, name: str, dtype: str) -> Case:
+    shape = tuple(map(draw.size, (2, 3, 2, 5) if name == "REDUCE_PROD" else (2, 7, 7, 37)))
+    return in_float16(_reduction(draw, name, "float32", shape, draw.pick([1, 2], [3])))
 
 
 @cases(f"{EXTREMES} SUM", "float32 int8 int32")

@@ -11,7 +11,7 @@ from lucilite.tools.conformance.generation.elementwise import (
     unquantized_input,
     whole_range,
 )
-from lucilite.tools.conformance.generation.judges import Definition
+from lucilite.tools.conformance.generation.judges import Definition, in_float32
 from lucilite.tools.conformance.generation.operands import Constant, Input, OutputSpec
 from lucilite.tools.conformance.generation.values import every_value
 from lucilite.tools.conformance.support import on_micro
@@ -31,6 +31,7 @@ def _options(draw: Draw, name: str) -> dict[str, Any]:
     return {"alpha": draw.pick(0.2, 0.0, -0.5, 1.5)} if name == "LEAKY_RELU" else {}
 
 
+@cases(f"{CLAMPS} LEAKY_RELU", "float16", judge=in_float32)
 @cases(CLAMPS, "float32", empty=1)
 @cases("LEAKY_RELU", "float32", count=4)
 def plain_numbers(draw: Draw, name: str, dtype: str) -> Case:
@@ -60,7 +61,8 @@ def ties(draw: Draw, name: str, dtype: str) -> Case:
     return one_operator(name, x, outputs=OutputSpec(dtype, (2**-4, 3)))
 
 
-@cases("PRELU", count=4)
+@cases("PRELU", "float16", count=2, judge=in_float32)
+@cases("PRELU", f"float32 {QUANTIZED}", count=4)
 def slopes(draw: Draw, name: str, dtype: str) -> Case:
     shape = tuple(map(draw.size, (8, 25, 17, 13)))
     alpha_shape = draw.pick((1,), shape[3:], (1, 1, shape[3]), shape[1:])

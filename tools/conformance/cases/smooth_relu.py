@@ -25,7 +25,7 @@ def small_and_large(draw: Draw, name: str, dtype: str) -> Case:
     return one_operator(name, small_or_large_floats(draw), **_options(draw, name))
 
 
-@cases("GELU", "float16", count=2, judge=in_float32)
+@cases("ELU GELU HARD_SWISH", "float16", count=2, judge=in_float32)
 def halves(draw: Draw, name: str, dtype: str) -> Case:
     x = Input(draw.quarters(draw.size(67), dtype), dtype=dtype)
     return one_operator(name, x, **_options(draw, name))

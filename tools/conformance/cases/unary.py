@@ -21,6 +21,7 @@ on_micro("RSQRT", "float32 int8 int16", own_arithmetic=True)
 on_micro("LOGICAL_NOT", "bool")
 
 
+@cases("ABS SQRT RSQRT EXP LOG", "float16", judge=in_float32)
 @cases(OF_FLOATS, "float32", empty=1)
 @cases("NEG SIN COS FLOOR ROUND", "float16")
 @cases("NEG FLOOR ROUND", "bfloat16")
@@ -34,6 +35,7 @@ def plain_numbers(draw: Draw, name: str, dtype: str) -> Case:
     return one_operator(name, unquantized_input(draw, dtype))
 
 
+@cases("ABS SQRT RSQRT EXP LOG", "float16", judge=in_float32)
 @cases(OF_FLOATS, "float32")
 def ties_infinities_and_nan(draw: Draw, name: str, dtype: str) -> Case:
     return one_operator(name, Input(draw.part(np.array([*SPECIAL_FLOATS, *_TIES], dtype))))

@@ -10,7 +10,7 @@ import numpy as np
 from lucilite.interpreter.api import Interpreter
 from lucilite.kernels.numerics.narrow_floats import narrow, widen
 from lucilite.kernels.registry import builtin_kernels
-from lucilite.kernels.type_groups import FLOAT32, INT32, STRING
+from lucilite.kernels.type_groups import FLOAT16, FLOAT32, INT32, STRING
 from lucilite.models.element_type import Array, ElementType
 from lucilite.models.graph import Tensor
 from lucilite.models.writer import serialize_model
@@ -107,6 +107,15 @@ def by_micro(element_type: ElementType) -> OtherRuntime:
 
 
 in_float32, in_int32 = partial(Widened, wide=FLOAT32), partial(Widened, wide=INT32)
+
+
+def in_float16(case: Case) -> Case:
+    """A float32 case in float16. Its values become multiples of 1/64, so that sums are exact."""
+
+    def convert(x: Array) -> Array:
+        return np.asarray(np.ceil(x * 64) / 64, np.float16)
+
+    return _retyped(case, FLOAT32, FLOAT16, convert).judged_by(in_float32(FLOAT16))
 
 
 def _retyped(

@@ -2,12 +2,19 @@
 
 from collections.abc import Collection
 
+import numpy as np
+
 from lucilite.kernels.numerics.narrow_floats import NARROW_FLOATS
 from lucilite.kernels.registry import builtin_kernel
 from lucilite.kernels.type_groups import FLOAT32
 from lucilite.models.graph import Model, Operator, Subgraph
 from lucilite.tools.editing.pruning import called_subgraphs
-from lucilite.tools.oracle.matching import MODEL_TOLERANCE, OPERATOR_TOLERANCE, difference
+from lucilite.tools.oracle.matching import (
+    FLOAT16_TOLERANCE,
+    MODEL_TOLERANCE,
+    OPERATOR_TOLERANCE,
+    difference,
+)
 from lucilite.tools.validation.stepper import Stepper
 from lucilite.tools.validation.submodels import Trace, with_outputs
 
@@ -52,12 +59,17 @@ class DivergenceSearch:
             has_state, is_candidate = stepper.has_state(index), index in self._candidates
             if diverged.isdisjoint(reads) and not (has_state and self._has_state_diverged):
                 tolerance = OPERATOR_TOLERANCE if is_candidate else MODEL_TOLERANCE
-                shared = (i for i in results if i in ours and i in theirs)
+                shared = [i for i in results if i in ours and i in theirs]
                 if all(difference(ours[i], theirs[i], tolerance).matches for i in shared):
                     continue
                 unseen = (i for i in reads if i not in theirs and not stepper.is_handle(i))
                 is_isolated = is_candidate and stepper.folded.issuperset(unseen)
-                if not (is_isolated or index in self._rounding):
+                is_hidden_tie = all(  # The tie may be in an operator whose result is not seen.
+                    theirs[i].dtype == np.float16
+                    and difference(ours[i], theirs[i], FLOAT16_TOLERANCE).matches
+                    for i in shared
+                )
+                if not (is_isolated or is_hidden_tie or index in self._rounding):
                     return False
                 self.first = index if self.first is None else self.first
             diverged.update(results)

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import starmap
 
 from lucilite.interpreter.errors import OperatorError
 from lucilite.kernels.registry import builtin_kernel
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Operator
 from lucilite.tools.editing.pruning import called_subgraphs
+from lucilite.tools.oracle.float16 import may_round_apart, without_ties
 from lucilite.tools.oracle.matching import (
+    FLOAT16_TOLERANCE,
     FLUSHING_ERROR,
     MODEL_TOLERANCE,
     OPERATOR_TOLERANCE,
@@ -19,7 +22,7 @@ from lucilite.tools.seeding.seeded_inputs import seeded_values_hint
 from lucilite.tools.validation.reports.report import OperatorResult, mark_not_compared
 from lucilite.tools.validation.rules.tolerance import RoundingPaths
 from lucilite.tools.validation.stepper import Recording, SavedState, Stepper, are_identical
-from lucilite.tools.validation.submodels import Trace
+from lucilite.tools.validation.submodels import Trace, extract_submodel
 
 _BY_SEVERITY = ("unseen", "agrees", "not compared", "differs")
 
@@ -69,7 +72,10 @@ class LayerComparison:
         operators = (stepper.graph.operators[index] for index in suspects)
         running = [each for each in operators if not stepper.folded.issuperset(each.outputs)]
         is_model = len(running) > 1 or any(map(called_subgraphs, running))
-        return MODEL_TOLERANCE if is_model else OPERATOR_TOLERANCE
+        if not is_model:
+            return OPERATOR_TOLERANCE
+        inner = (each for index in suspects for each in stepper.operators_in(index))
+        return FLOAT16_TOLERANCE if any(starmap(may_round_apart, inner)) else MODEL_TOLERANCE
 
     def paths(self, result: OperatorResult) -> RoundingPaths:
         return RoundingPaths(self.stepper, result.suspects)
@@ -103,7 +109,8 @@ class LayerComparison:
         if seen and not result.suspects:
             result.suspects = stepper.upstream(index, theirs)
         for tensor in seen:
-            own, is_rounding = self._own_error(result, tensor, outputs[tensor], theirs[tensor])
+            ours = self._without_ties(index, operands, outputs[tensor], theirs[tensor])
+            own, is_rounding = self._own_error(result, tensor, ours, theirs[tensor])
             is_first_fault = not (own.matches or is_rounding or result.is_fault)
             result.is_rounding = (result.is_rounding or is_rounding) and not (
                 is_first_fault or result.is_fault
@@ -122,6 +129,14 @@ class LayerComparison:
                 result.status = "agrees"
         if result.status == "differs" or result.is_rounding:
             self.computed[call] |= outputs
+
+    def _without_ties(self, index: int, operands: Trace, ours: Array, theirs: Array) -> Array:
+        stepper = self.stepper
+        is_candidate = may_round_apart(stepper.graph, stepper.graph.operators[index])
+        if not is_candidate or difference(ours, theirs).matches:
+            return ours
+        submodel = extract_submodel(stepper.model, [index], operands, stepper.folded)
+        return without_ties(submodel.model, [operands[i] for i in submodel.inputs], ours, theirs)
 
     def _own_error(
         self, result: OperatorResult, tensor: int, ours: Array, theirs: Array

@@ -18,6 +18,7 @@ from lucilite.tools.oracle.client import (
     OracleRefusedError,
 )
 from lucilite.tools.oracle.equivalents import by_equivalent
+from lucilite.tools.oracle.float16 import with_float32_operators
 from lucilite.tools.validation.stepper import Call, Recording, Stepper
 from lucilite.tools.validation.submodels import Trace, extract_submodel, with_outputs, with_shapes
 
@@ -61,6 +62,7 @@ class RuntimeRecorder:
         lacks_ranks = any(value.ndim and not tensors[i].shape for i, value in values.items())
         if MICRO in self._runtimes or (lacks_ranks and XNNPACK in self._runtimes):
             model = with_shapes(model, values)
+        model = self._with_supported_floats(model)
         if content is None or model is not stepper.model:
             return self._ask_whole(serialize_model(model), calls)
         try:
@@ -112,8 +114,9 @@ class RuntimeRecorder:
         if not all(tensor in trace for trace in traces for tensor in reads):
             raise OracleRefusedError("neither side can compute its inputs")
         submodel = extract_submodel(model, [index], traces[0], stepper.folded)
+        outputs = map(submodel.tensors.index, stepper.results(index))
         content = serialize_model(
-            with_outputs(submodel.model, map(submodel.tensors.index, stepper.results(index)))
+            self._with_supported_floats(with_outputs(submodel.model, outputs))
         )
         calls = [[trace[tensor] for tensor in submodel.inputs] for trace in traces]
         try:
@@ -126,6 +129,12 @@ class RuntimeRecorder:
                 raise
         self._note_once(f"LiteRT ran an equivalent of {stepper.graph.operators[index].name}.")
         return [[answer] for answer in answers if answer is not None]
+
+    def _with_supported_floats(self, model: Model) -> Model:
+        widened = with_float32_operators(model) if REFERENCE in self._runtimes else model
+        if widened is not model:
+            self._note_once("LiteRT ran float16 operators in float32, and rounded their results.")
+        return widened
 
     def _ask(
         self,
