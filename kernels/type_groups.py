@@ -30,5 +30,6 @@ Types = tuple[ElementType, ...]
 BYTES: Types = (INT8, UINT8)
 QUANTIZED: Types = (INT8, UINT8, INT16)
 INDICES: Types = (INT32, INT64)
+INTEGERS: Types = (*INDICES, *QUANTIZED, UINT16, UINT32, UINT64)
 FIXED_WIDTH: Types = tuple(member for member in ElementType if member.is_fixed_width)
 MOVABLE: Types = (*FIXED_WIDTH, STRING)

@@ -8,7 +8,7 @@ import numpy as np
 from lucilite.kernels.bases.tracing import Trace
 from lucilite.kernels.errors import KernelError
 from lucilite.kernels.operand import Operand
-from lucilite.kernels.type_groups import INDICES
+from lucilite.kernels.type_groups import INDICES, INTEGERS, Types
 from lucilite.models.element_type import Array
 
 
@@ -17,22 +17,24 @@ def require_single(operand: Operand, role: str) -> None:
         raise KernelError(f"{role} {operand} must have exactly one element")
 
 
-def require_vector(operand: Operand, role: str, length: int | None = None) -> None:
+def require_vector(
+    operand: Operand, role: str, length: int | None = None, types: Types = INDICES
+) -> None:
     """Check that the operand is a vector of integers. Its value may still be unknown."""
-    operand.require_type(INDICES, role)
+    operand.require_type(types, role)
     operand.require_rank(1, role=role)
     if length is not None:
         operand.require_shape((length,), role)
 
 
 def read_integer(operand: Operand, role: str) -> int:
-    operand.require_type(INDICES, role)
+    operand.require_type(INTEGERS, role)
     require_single(operand, role)
     return int(operand.require_value().item())
 
 
 def read_integers(operand: Operand, role: str, length: int | None = None) -> tuple[int, ...]:
-    require_vector(operand, role, length)
+    require_vector(operand, role, length, INTEGERS)
     return tuple(operand.require_value().tolist())
 
 

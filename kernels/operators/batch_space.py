@@ -15,7 +15,7 @@ from lucilite.kernels.operand import Operand
 from lucilite.kernels.operator_view import OperatorView
 from lucilite.kernels.primitives import Copy, CopyAxis, dense_strides
 from lucilite.kernels.registry import register
-from lucilite.kernels.type_groups import FIXED_WIDTH, INDICES, QUANTIZED
+from lucilite.kernels.type_groups import FIXED_WIDTH, INTEGERS, QUANTIZED
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
 
@@ -39,7 +39,7 @@ class BatchSpaceKernel(Kernel):
             raise KernelError(
                 f"block shape {list(self.blocks)} must be positive, and shorter than that of {x}"
             )
-        margins.require_type(INDICES, role)
+        margins.require_type(INTEGERS, role)
         margins.require_shape((spatial, 2), role)
         pairs = margins.require_value().tolist()
         if (margins.require_value() < 0).any():

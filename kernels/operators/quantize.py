@@ -54,6 +54,7 @@ class Quantize(ConversionKernel):
     differences = (
         "Infinities and quotients beyond 2**31 saturate, and NaN gives the lowest value.",
         "It also gives int2, and converts between every pair of its integer types.",
+        "From floats to floats it is a CAST, as in XNNPACK.",
     )
 
     def output_types(self) -> list[ElementType]:
@@ -61,16 +62,18 @@ class Quantize(ConversionKernel):
 
     def configure(self, x: Operand) -> Shape:
         is_real = x.type.dtype.kind == "f"
-        self.require_one_output(_UP_TO_16_BITS if is_real else (*_UP_TO_16_BITS, INT32))
-        if is_real:
-            self.scales, self.zero_points = _parameters(self.output, x.shape)
-        else:
+        self.require_one_output((*_UP_TO_16_BITS, *((FLOAT32, FLOAT16) if is_real else [INT32])))
+        if not is_real:
             self.input_zero_point = x.zero_point
             self.rescale = Multiplier.of(x.scale / self.output.scale)
+        elif self.output.type in _UP_TO_16_BITS:
+            self.scales, self.zero_points = _parameters(self.output, x.shape)
         return x.shape
 
     @scalars_as_vectors
     def execute(self, x: Array) -> Any:
+        if self.output.type.dtype.kind == "f":
+            return x.astype(self.output.type.dtype)
         if x.dtype.kind == "f":
             real = x.astype(np.float32, copy=False)
             return quantize(real, self.scales, self.zero_points, self.output.type)

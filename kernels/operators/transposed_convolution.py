@@ -159,6 +159,7 @@ class TransposeConv(ShapedTransposedConvolution):
         UINT8: (UINT8,),
         INT16: (INT8,),
     }
+    widens_float16 = True
     max_version = 5
     weighted_sums = (SumOperands(2, 1, 3, weights_rank=4),)
     differences = (IGNORED_ZERO_POINT, *QUANTIZING_DIFFERENCES)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from lucilite.kernels.registry import builtin_kernels
+from lucilite.kernels.type_groups import INTEGERS
 from lucilite.models.format.custom_options import read_custom_options
 from lucilite.models.format.schema import is_builtin
 from lucilite.models.graph import Operator, Shape, Subgraph
@@ -103,9 +104,27 @@ def runtime_shape(position: int) -> Conditions:
     return {reason: lambda op: position in op.inputs and op.inputs[position].data is None}
 
 
+def misread(position: int, role: str, types: str) -> Conditions:
+    """LiteRT does not check this input's type. It takes the bytes of any other for one of these."""
+    reason = f"it misreads {role} of a type other than {' or '.join(types.split())}"
+    return {reason: lambda op: op.type(position) not in ("", *types.split())}
+
+
+def misread_as_integers(position: int, role: str) -> Conditions:
+    reason = f"it reads {role} as int32, even if it holds no whole-byte integers"
+    return {reason: lambda op: op.type(position) not in ("", *map(str, INTEGERS))}
+
+
 DYNAMIC_RANGE: Conditions = {
     "it has no kernel for float inputs with integer weights": lambda op: (
         "int" in op.type(1) and "float32" in map(op.type, op.inputs)
+    )
+}
+MISMATCHED_WEIGHTS: Conditions = {
+    "it misreads unsigned weights beside signed inputs, and the reverse": lambda op: (
+        "int" in op.type(0)
+        and (op.type(0) == "uint8") != (op.type(1) == "uint8")
+        and not op.inputs[1].block_quantization
     )
 }
 PLAIN_BLOCK_SIZE: Conditions = {

@@ -11,7 +11,7 @@ from lucilite.tools.conformance.generation.elementwise import round_trip
 from lucilite.tools.conformance.generation.judges import Definition
 from lucilite.tools.conformance.generation.operands import Constant, Input, OutputSpec
 from lucilite.tools.conformance.generation.values import SPECIAL_FLOATS
-from lucilite.tools.conformance.support import Conditions, on_micro
+from lucilite.tools.conformance.support import Conditions, on_litert, on_micro
 
 _INTEGERS = "int8 uint8 int16 uint16 int32 uint32 int64"
 _CAST = f"{_INTEGERS} bool {HALVES} float32 float64 complex64"
@@ -21,6 +21,14 @@ _BUGS: Conditions = {
     _UNDEFINED: lambda op: op.type(0).startswith("float") and "int" in op.output_type
 }
 
+on_litert(
+    "BITCAST",
+    bugs={
+        "it takes an element of 4 or 2 bits for a whole byte": lambda op: any(
+            x in PACKED.split() for x in (op.type(0), op.output_type)
+        )
+    },
+)
 on_micro("CAST", "float32 int8 int16 int32 bool", bugs=_BUGS)
 
 

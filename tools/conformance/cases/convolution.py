@@ -48,12 +48,23 @@ from lucilite.tools.conformance.generation.layers import (
     window_spans,
 )
 from lucilite.tools.conformance.generation.operands import Constant, Input
-from lucilite.tools.conformance.support import DYNAMIC_RANGE, on_litert, on_micro
+from lucilite.tools.conformance.support import (
+    DYNAMIC_RANGE,
+    MISMATCHED_WEIGHTS,
+    misread,
+    on_litert,
+    on_micro,
+)
 
 PLANAR = "CONV_2D DEPTHWISE_CONV_2D"
 
 on_micro(PLANAR, "float32 int8 int16", refuses=DYNAMIC_RANGE)
-on_litert("CONV_2D", refuses={"it needs a bias": lambda op: len(op.inputs) < 3})
+on_litert(
+    "CONV_2D",
+    refuses={"it needs a bias": lambda op: len(op.inputs) < 3},
+    bugs=misread(1, "weights", "float32 float16 int8 uint8 int4"),
+)
+on_litert("DEPTHWISE_CONV_2D", bugs=MISMATCHED_WEIGHTS)
 
 
 def _convolution(

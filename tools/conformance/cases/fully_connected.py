@@ -57,6 +57,7 @@ from lucilite.tools.conformance.generation.operands import (
 from lucilite.tools.conformance.support import (
     BLOCKWISE_BUG,
     DYNAMIC_RANGE,
+    MISMATCHED_WEIGHTS,
     PLAIN_BLOCK_SIZE,
     SPARSE_BUG,
     on_litert,
@@ -70,7 +71,7 @@ _FLOAT16_FORMATS = [LayerTypes("float16", "int4", bias) for bias in ("float16", 
 _HYBRIDS = HYBRID, HYBRID_INT4, HYBRID_UINT8, LayerTypes("float32", "int2", "float32")
 
 on_micro(DENSE, "float32 int8 int16", own_arithmetic=True, refuses=DYNAMIC_RANGE)
-on_litert(DENSE, refuses=PLAIN_BLOCK_SIZE)
+on_litert(DENSE, refuses=PLAIN_BLOCK_SIZE, bugs=MISMATCHED_WEIGHTS)
 
 
 @cases(DENSE, (FLOAT, INT8, UINT8, INT16), count=6)

@@ -4,9 +4,16 @@ from lucilite.tools.conformance.generation.case import Case, one_operator
 from lucilite.tools.conformance.generation.catalog import cases, falls_back, refusals
 from lucilite.tools.conformance.generation.draw import Draw
 from lucilite.tools.conformance.generation.operands import Constant, Input, OutputSpec
+from lucilite.tools.conformance.support import misread, on_litert
 
 # The hash function has a branch for each range of lengths. These lie on both sides of each limit.
 _ROW_BYTES = 1, 3, 4, 12, 13, 28, 29, 60, 61, 124, 125, 300
+
+on_litert(
+    "LSH_PROJECTION",
+    bugs=misread(0, "seeds", "float32")
+    | {"it writes int32, whatever the output's type": lambda op: op.output_type != "int32"},
+)
 
 
 def _projection(draw: Draw, name: str, rows: Input, kind: str, bits: int) -> Case:

@@ -9,7 +9,7 @@ from lucilite.tools.conformance.generation.catalog import cases
 from lucilite.tools.conformance.generation.common import BYTES, FLOAT8, PACKED, QUANTIZED
 from lucilite.tools.conformance.generation.draw import Draw
 from lucilite.tools.conformance.generation.elementwise import round_trip
-from lucilite.tools.conformance.generation.judges import Definition
+from lucilite.tools.conformance.generation.judges import Definition, Equivalent
 from lucilite.tools.conformance.generation.layers import BLOCKWISE_TYPES, random_blockwise
 from lucilite.tools.conformance.generation.operands import (
     BlockwiseConstant,
@@ -22,6 +22,7 @@ from lucilite.tools.conformance.support import (
     BLOCKWISE_BUG,
     PLAIN_BLOCK_SIZE,
     Conditions,
+    misread,
     on_litert,
     on_micro,
 )
@@ -29,6 +30,7 @@ from lucilite.tools.conformance.support import (
 _FIRST_SCALE = "it uses the first scale for every channel"
 _BUGS: Conditions = {_FIRST_SCALE: lambda op: op.is_per_channel(0)}
 
+on_litert("FAKE_QUANT", bugs=misread(0, "an input", "float32"))
 on_micro("QUANTIZE", "float32 int8 uint8 int16 int32")
 on_micro("DEQUANTIZE", QUANTIZED, only_these_types=True, bugs=_BUGS)
 on_litert("DEQUANTIZE", refuses=PLAIN_BLOCK_SIZE)
@@ -44,6 +46,16 @@ def nearest_floats(draw: Draw, name: str, dtype: str) -> Case:
 def real_numbers(draw: Draw, name: str, dtype: str) -> Case:
     x = draw.tensor(draw.emptied(draw.size(70), draw.size(143)), dtype)
     return one_operator(name, x, outputs=draw.output(draw.pick(*QUANTIZED.split())))
+
+
+@cases("QUANTIZE", "float32 float16", exact=True)
+def floats_to_floats(draw: Draw, name: str, dtype: str) -> Case:
+    x, output = (
+        draw.tensor(draw.size(143), dtype),
+        OutputSpec("float16" if dtype == "float32" else "float32"),
+    )
+    cast = Equivalent(one_operator("CAST", x, outputs=output))
+    return one_operator(name, x, outputs=output).judged_by(cast)
 
 
 @cases("QUANTIZE", "float32", count=6)

@@ -14,10 +14,18 @@ from lucilite.tools.conformance.generation.elementwise import (
 from lucilite.tools.conformance.generation.judges import Definition, in_float32
 from lucilite.tools.conformance.generation.operands import Constant, Input, OutputSpec
 from lucilite.tools.conformance.generation.values import every_value
-from lucilite.tools.conformance.support import on_micro
+from lucilite.tools.conformance.support import on_litert, on_micro
 
 CLAMPS = "RELU RELU6 RELU_N1_TO_1 RELU_0_TO_1"
 
+on_litert(
+    "PRELU",
+    bugs={
+        "it reads alpha as the input's type, or as int8 beside int16": lambda op: (
+            op.type(1) != ("int8" if op.type(0) == "int16" else op.type(0))
+        )
+    },
+)
 on_micro("RELU LEAKY_RELU PRELU", "float32 int8 int16")
 on_micro("RELU6", "float32 int8 int16", own_arithmetic=True)
 

@@ -14,11 +14,20 @@ from lucilite.tools.conformance.generation.recurrent import (
     random_weights,
 )
 from lucilite.tools.conformance.generation.values import random_quantization
-from lucilite.tools.conformance.support import Conditions, on_micro
+from lucilite.tools.conformance.support import Conditions, misread, on_litert, on_micro
 
 _NO_BIAS = "it crashes without a bias"
 _BUGS: Conditions = {_NO_BIAS: lambda op: 3 not in op.inputs}
 
+on_litert(
+    "SVDF",
+    bugs=misread(2, "time weights", "float32 int8 uint8 int16")
+    | {
+        "it reads the bias as float32 beside float inputs, and otherwise as int32": lambda op: (
+            op.type(3) not in ("", "float32" if op.type(0) == "float32" else "int32")
+        )
+    },
+)
 on_micro("SVDF", "float32 int8", own_arithmetic=True, bugs=_BUGS)
 
 

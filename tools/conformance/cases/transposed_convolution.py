@@ -31,7 +31,7 @@ from lucilite.tools.conformance.generation.edges.weighted import (
     huge_sums_near_ties,
     large_sums,
 )
-from lucilite.tools.conformance.generation.judges import Equivalent
+from lucilite.tools.conformance.generation.judges import Equivalent, in_float16
 from lucilite.tools.conformance.generation.layers import (
     FLOAT,
     HYBRID,
@@ -168,6 +168,11 @@ def transposed_windows(draw: Draw, name: str, types: LayerTypes) -> Case:
     bias = [types.random_bias(draw, x, weights)] * draw.flag()
     operands = draw.kind()(np.array(shape, np.int32)), weights, x, *bias
     return one_operator(name, *operands, outputs=types.random_output(draw), **options)
+
+
+@cases("TRANSPOSE_CONV", "float16", count=2)
+def halves(draw: Draw, name: str, dtype: str) -> Case:
+    return in_float16(transposed_windows(draw, name, FLOAT))
 
 
 @cases("CONV_3D_TRANSPOSE", count=8)
