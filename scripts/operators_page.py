@@ -52,6 +52,10 @@ to its NumPy kernel for some options, or if its weights or indices are runtime i
 | Micro | The types in which `arithmetic="micro"` is compared with TFLite Micro. |
 
 An empty cell means no type, and "all" means all those under Types.
+
+A [float16](validating.md#float16) operator computes in float32, and rounds its result.
+Convolutions, matrix products, pools, reductions and activations that take float16 also take any mix
+of float16 and float32 operands.
 """
 
 

@@ -16,7 +16,7 @@ from lucilite.kernels.bases.tracing import Trace
 from lucilite.kernels.errors import KernelError
 from lucilite.kernels.numerics.blockwise import RunScales
 from lucilite.kernels.numerics.fixed_point import Multiplier, quantize, round_away, saturate
-from lucilite.kernels.numerics.narrow_floats import NARROW_FLOATS, widen
+from lucilite.kernels.numerics.narrow_floats import NARROW_FLOATS, narrow, widen
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.operator_view import input_to_output
 from lucilite.kernels.primitives import Primitive
@@ -92,10 +92,11 @@ class Dequantize(ElementwiseKernel):
     differences = (
         "It also takes bfloat16, float8, int16 per channel, and blocks of a plain block size.",
         "Integers without quantization are refused; LiteRT turns them into zeros.",
+        "The output may be float16, as in XNNPACK.",
     )
 
     def output_types(self) -> list[ElementType]:
-        return [FLOAT32]
+        return [FLOAT16 if self.outputs and self.output.type is FLOAT16 else FLOAT32]
 
     def configure(self, x: Operand) -> Shape:
         self.source = x.type
@@ -109,6 +110,9 @@ class Dequantize(ElementwiseKernel):
     def execute(self, x: Array) -> Any:
         if self._is_state_initialized():
             return self.context.variable(self.output)
+        return narrow(self._real_values(x), self.output.type)
+
+    def _real_values(self, x: Array) -> Any:
         if self.runs:
             return self.runs.dequantize(x)
         if self.source in NARROW_FLOATS:

@@ -16,7 +16,16 @@ from lucilite.kernels.operator_view import OperatorView
 from lucilite.kernels.primitives import Blend, Copy, Interpolation, Primitive
 from lucilite.kernels.primitives.formula import Formula
 from lucilite.kernels.registry import register
-from lucilite.kernels.type_groups import FIXED_WIDTH, FLOAT32, INT8, INT16, INT32, QUANTIZED, UINT8
+from lucilite.kernels.type_groups import (
+    FIXED_WIDTH,
+    FLOAT16,
+    FLOAT32,
+    INT8,
+    INT16,
+    INT32,
+    QUANTIZED,
+    UINT8,
+)
 from lucilite.models.element_type import Array
 from lucilite.models.graph import Shape
 
@@ -124,7 +133,8 @@ def _as_repeats(positions: Array) -> tuple[slice, int] | None:
 class ResizeBilinear(Resize):
     """Blends stored values: float32 and uint8 with float32 weights, others with 10-bit ones."""
 
-    types = (FLOAT32, *QUANTIZED)
+    types = (FLOAT32, FLOAT16, *QUANTIZED)
+    widens_float16 = True
     differences = ("Where 10-bit steps drift past the input, the edge repeats; LiteRT overreads.",)
 
     def sources(self, inputs: int, outputs: int) -> Blend:

@@ -55,34 +55,39 @@ def operands(case, name):
 
 def forms_of(name):
     """A case for each combination of types that the operator's cases have, and retyped copies."""
+    originals = [_with_shapes(case) for case in _one_case_for_each_combination(name)]
+    yield from (Form(name, case) for case, _ in originals)
     seen, patterns, groups = set(), set(), set()
-
-    def is_new(types):
-        return types not in seen and not seen.add(types)
-
-    for case in _one_case_for_each_variant(name):
+    for case, results in originals:
         tensors = operands(case, name)
-        if not is_new(tuple(map(_type_and_scale, tensors.values()))):
-            continue
-        if results := our_results(case):
-            case = case.with_output_shapes(results)  # XNNPACK needs them.
-        yield Form(name, case)
         if (pattern := _pattern(tensors)) in patterns:
             continue
         patterns.add(pattern)
         for changed, new_type, is_partial in _changes(tensors, case.type_given_to(name), groups):
             retyped = (_retyped(x, new_type) if at in changed else x for at, x in tensors.items())
-            if is_new(tuple(map(_type_and_scale, retyped))):
+            if (types := tuple(map(_type_and_scale, retyped))) not in seen:
+                seen.add(types)
                 other = _with_type(case, [tensors[at] for at in changed], new_type, is_partial)
                 yield Form(name, other, results if is_partial else None)
 
 
-def _one_case_for_each_variant(name):
+def _with_shapes(case):
+    """The case and our results. XNNPACK needs the shapes of the outputs to be in the file."""
+    results = our_results(case)
+    return case.with_output_shapes(results) if results else case, results
+
+
+def _one_case_for_each_combination(name):
+    """Those that LiteRT's reference judges come first, because it runs them for certain."""
     valid = (
         x for x in catalog()[name] if not (x.refusal or x.is_empty or x.is_large or x.is_fixed)
     )
-    recipes = {str(x.variant): x for x in reversed(list(valid))}
-    return [replace(x.make()[0], later_inputs=()) for x in reversed(recipes.values())]
+    made = [x.make()[0] for x in {(x.topic, str(x.variant)): x for x in valid}.values()]
+    cases = {}
+    for case in sorted(made, key=lambda case: case.judge is not None):
+        types = tuple((x.type, x.quantization is None) for x in operands(case, name).values())
+        cases.setdefault(types, replace(case, later_inputs=()))
+    return cases.values()
 
 
 def _pattern(tensors):

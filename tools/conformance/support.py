@@ -104,10 +104,19 @@ def runtime_shape(position: int) -> Conditions:
     return {reason: lambda op: position in op.inputs and op.inputs[position].data is None}
 
 
-def misread(position: int, role: str, types: str) -> Conditions:
+def misread(position: int, role: str, types: str) -> dict[str, Callable[[StoredOperator], bool]]:
     """LiteRT does not check this input's type. It takes the bytes of any other for one of these."""
     reason = f"it misreads {role} of a type other than {' or '.join(types.split())}"
     return {reason: lambda op: op.type(position) not in ("", *types.split())}
+
+
+def miswritten(*pairs: str) -> Conditions:
+    """LiteRT does not check that the output has the input's type, or one paired with it here."""
+
+    def applies(op: StoredOperator) -> bool:
+        return op.output_type != op.type(0) and f"{op.type(0)} to {op.output_type}" not in pairs
+
+    return {"it writes values of another type than the output has": applies}
 
 
 def misread_as_integers(position: int, role: str) -> Conditions:

@@ -92,7 +92,8 @@ def is_accepted(form, answer):
     widened = (
         (x.astype(np.complex128), y.astype(np.complex128)) for x, y in pairs if x.dtype.kind != "S"
     )
-    return all(difference(*pair, ROUGH_TOLERANCE).matches for pair in widened)
+    with np.errstate(all="ignore"):
+        return all(difference(*pair, ROUGH_TOLERANCE).matches for pair in widened)
 
 
 def test_no_builtin_operator_is_missing():

@@ -31,7 +31,7 @@ from lucilite.tools.conformance.generation.elementwise import (
 from lucilite.tools.conformance.generation.judges import by_micro, in_float32, in_int32
 from lucilite.tools.conformance.generation.operands import Constant, Input, OutputSpec
 from lucilite.tools.conformance.generation.values import every_value, random_quantization
-from lucilite.tools.conformance.support import Conditions, on_micro
+from lucilite.tools.conformance.support import Conditions, miswritten, on_litert, on_micro
 
 WITH_ACTIVATION = "ADD SUB MUL DIV"
 ARITHMETIC = f"{WITH_ACTIVATION} SQUARED_DIFFERENCE FLOOR_DIV FLOOR_MOD"
@@ -48,6 +48,7 @@ _MUL_BUGS: Conditions = {
     _BYTE_OUTPUT: lambda op: op.type(0) == "int16" != op.output_type and op.is_quantized(0),
 }
 
+on_litert("MUL", bugs=miswritten("int16 to int8", "int16 to uint8"))
 on_micro("ADD", "float32 int8 int16 int32", own_arithmetic=True, bugs=_ADD_BUGS)
 on_micro("SUB", "float32 int8 int16 int32", own_arithmetic=True)
 on_micro("MUL", "float32 int8 int16 int32", bugs=_MUL_BUGS)

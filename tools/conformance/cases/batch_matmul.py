@@ -19,7 +19,13 @@ from lucilite.tools.conformance.generation.layers import (
     random_blockwise,
 )
 from lucilite.tools.conformance.generation.operands import Constant, Input, OutputSpec
-from lucilite.tools.conformance.support import BLOCKWISE_BUG, PLAIN_BLOCK_SIZE, on_litert, on_micro
+from lucilite.tools.conformance.support import (
+    BLOCKWISE_BUG,
+    PLAIN_BLOCK_SIZE,
+    miswritten,
+    on_litert,
+    on_micro,
+)
 
 _BATCHES: list[tuple[Shape, Shape]] = [
     ((), ()),
@@ -31,7 +37,7 @@ _BATCHES: list[tuple[Shape, Shape]] = [
 ]
 
 on_micro("BATCH_MATMUL", "float32 int8 int16")
-on_litert("BATCH_MATMUL", refuses=PLAIN_BLOCK_SIZE)
+on_litert("BATCH_MATMUL", refuses=PLAIN_BLOCK_SIZE, bugs=miswritten("int8 to int32"))
 
 
 @cases("BATCH_MATMUL", [INT8], count=2, micro_bug=BLOCKWISE_BUG)

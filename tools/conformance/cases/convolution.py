@@ -57,14 +57,15 @@ from lucilite.tools.conformance.support import (
 )
 
 PLANAR = "CONV_2D DEPTHWISE_CONV_2D"
+_OTHER_WEIGHTS = misread(1, "weights", "float32 float16 int8 uint8 int4")
 
 on_micro(PLANAR, "float32 int8 int16", refuses=DYNAMIC_RANGE)
 on_litert(
     "CONV_2D",
     refuses={"it needs a bias": lambda op: len(op.inputs) < 3},
-    bugs=misread(1, "weights", "float32 float16 int8 uint8 int4"),
+    bugs=_OTHER_WEIGHTS,
 )
-on_litert("DEPTHWISE_CONV_2D", bugs=MISMATCHED_WEIGHTS)
+on_litert("DEPTHWISE_CONV_2D", bugs={**MISMATCHED_WEIGHTS, **_OTHER_WEIGHTS})
 
 
 def _convolution(

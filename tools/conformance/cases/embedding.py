@@ -13,11 +13,19 @@ from lucilite.tools.conformance.generation.operands import (
     Input,
     OutputSpec,
 )
-from lucilite.tools.conformance.support import BLOCKWISE_BUG, Conditions, on_micro
+from lucilite.tools.conformance.support import BLOCKWISE_BUG, Conditions, on_litert, on_micro
 
 _FIRST_SCALE = "it uses the first scale for every row"
 _BUGS: Conditions = {_FIRST_SCALE: lambda op: op.is_per_channel(1) and "float" in op.output_type}
 
+on_litert(
+    "EMBEDDING_LOOKUP",
+    bugs={
+        "it reads the table as integers if the output is of another type": lambda op: (
+            op.type(1) != op.output_type and "int" not in op.type(1)
+        )
+    },
+)
 on_micro("EMBEDDING_LOOKUP", "float32 int8", infers_shape=True, bugs=_BUGS)
 
 

@@ -60,6 +60,7 @@ from lucilite.tools.conformance.support import (
     MISMATCHED_WEIGHTS,
     PLAIN_BLOCK_SIZE,
     SPARSE_BUG,
+    Conditions,
     on_litert,
     on_micro,
 )
@@ -69,9 +70,18 @@ _BY_INT2 = LayerTypes("int8", "int2", "int32"), LayerTypes("int16", "int2", "int
 _BLOCKWISE_FORMATS = *blockwise_formats("float32", "float32"), *blockwise_formats("int8", "int32")
 _FLOAT16_FORMATS = [LayerTypes("float16", "int4", bias) for bias in ("float16", "float32")]
 _HYBRIDS = HYBRID, HYBRID_INT4, HYBRID_UINT8, LayerTypes("float32", "int2", "float32")
+_MISREAD: Conditions = {
+    **MISMATCHED_WEIGHTS,
+    "it takes the type of 8-bit inputs from the output, and uint8 for an int16 one": lambda op: (
+        op.type(0) in ("int8", "uint8") and op.type(0) != op.output_type.replace("int16", "uint8")
+    ),
+    "it reads the bias beside 8-bit inputs as int32": lambda op: (
+        op.type(0) in ("int8", "uint8") and op.type(2) == "int64"
+    ),
+}
 
 on_micro(DENSE, "float32 int8 int16", own_arithmetic=True, refuses=DYNAMIC_RANGE)
-on_litert(DENSE, refuses=PLAIN_BLOCK_SIZE, bugs=MISMATCHED_WEIGHTS)
+on_litert(DENSE, refuses=PLAIN_BLOCK_SIZE, bugs=_MISREAD)
 
 
 @cases(DENSE, (FLOAT, INT8, UINT8, INT16), count=6)

@@ -110,7 +110,8 @@ def common_forms(draw: Draw, name: str, dtype: str) -> Case:
     return _pooled(name, edge_input(draw, sizes.input_shape, dtype), sizes)
 
 
-@edge_cases(f"{POOLS} L2_POOL_2D", count=len(large_geometries("filters", "dilation")))
+@edge_cases("L2_POOL_2D", count=len(large_geometries("filters", "dilation")))
+@edge_cases(POOLS, _LITERT_TYPES, count=len(large_geometries("filters", "dilation")))
 def large_sizes(draw: Draw, name: str, dtype: str) -> Case:
     sizes = Geometry.drawn(draw, draw.in_turn(large_geometries("filters", "dilation")))
     x = edge_input(draw, sizes.input_shape, dtype)

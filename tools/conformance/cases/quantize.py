@@ -9,7 +9,7 @@ from lucilite.tools.conformance.generation.catalog import cases
 from lucilite.tools.conformance.generation.common import BYTES, FLOAT8, PACKED, QUANTIZED
 from lucilite.tools.conformance.generation.draw import Draw
 from lucilite.tools.conformance.generation.elementwise import round_trip
-from lucilite.tools.conformance.generation.judges import Definition, Equivalent
+from lucilite.tools.conformance.generation.judges import Definition, Equivalent, in_float16
 from lucilite.tools.conformance.generation.layers import BLOCKWISE_TYPES, random_blockwise
 from lucilite.tools.conformance.generation.operands import (
     BlockwiseConstant,
@@ -46,6 +46,12 @@ def nearest_floats(draw: Draw, name: str, dtype: str) -> Case:
 def real_numbers(draw: Draw, name: str, dtype: str) -> Case:
     x = draw.tensor(draw.emptied(draw.size(70), draw.size(143)), dtype)
     return one_operator(name, x, outputs=draw.output(draw.pick(*QUANTIZED.split())))
+
+
+@cases("DEQUANTIZE", "int8", exact=True)
+def halves(draw: Draw, name: str, dtype: str) -> Case:
+    case = one_operator(name, draw.tensor(draw.size(143), dtype), outputs=OutputSpec("float32"))
+    return in_float16(case)
 
 
 @cases("QUANTIZE", "float32 float16", exact=True)
