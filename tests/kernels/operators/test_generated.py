@@ -101,7 +101,7 @@ def test_every_operator_on_floats_meets_special_values():
     # The first four take their floats as constants, which test_extreme_values.py covers.
     assert without == {
         *("DENSIFY", "EMBEDDING_LOOKUP", "HASHTABLE_LOOKUP", "LSH_PROJECTION"),
-        *("QUANTIZE", "RANGE", "SignalRfft"),
+        *("RANGE", "SignalRfft"),
     }
 
 
