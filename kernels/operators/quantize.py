@@ -16,7 +16,7 @@ from lucilite.kernels.bases.tracing import Trace
 from lucilite.kernels.errors import KernelError
 from lucilite.kernels.numerics.blockwise import RunScales
 from lucilite.kernels.numerics.fixed_point import Multiplier, quantize, round_away, saturate
-from lucilite.kernels.numerics.narrow_floats import NARROW_FLOATS, widen
+from lucilite.kernels.numerics.narrow_floats import NARROW_FLOATS, narrow, widen
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.operator_view import input_to_output
 from lucilite.kernels.primitives import Primitive
@@ -54,6 +54,7 @@ class Quantize(ConversionKernel):
     differences = (
         "Infinities and quotients beyond 2**31 saturate, and NaN gives the lowest value.",
         "It also gives int2, and converts between every pair of its integer types.",
+        "From floats to floats it is a CAST, as in XNNPACK.",
     )
 
     def output_types(self) -> list[ElementType]:
@@ -61,16 +62,18 @@ class Quantize(ConversionKernel):
 
     def configure(self, x: Operand) -> Shape:
         is_real = x.type.dtype.kind == "f"
-        self.require_one_output(_UP_TO_16_BITS if is_real else (*_UP_TO_16_BITS, INT32))
-        if is_real:
-            self.scales, self.zero_points = _parameters(self.output, x.shape)
-        else:
+        self.require_one_output((*_UP_TO_16_BITS, *((FLOAT32, FLOAT16) if is_real else [INT32])))
+        if not is_real:
             self.input_zero_point = x.zero_point
             self.rescale = Multiplier.of(x.scale / self.output.scale)
+        elif self.output.type in _UP_TO_16_BITS:
+            self.scales, self.zero_points = _parameters(self.output, x.shape)
         return x.shape
 
     @scalars_as_vectors
     def execute(self, x: Array) -> Any:
+        if self.output.type.dtype.kind == "f":
+            return x.astype(self.output.type.dtype)
         if x.dtype.kind == "f":
             real = x.astype(np.float32, copy=False)
             return quantize(real, self.scales, self.zero_points, self.output.type)
@@ -89,10 +92,11 @@ class Dequantize(ElementwiseKernel):
     differences = (
         "It also takes bfloat16, float8, int16 per channel, and blocks of a plain block size.",
         "Integers without quantization are refused; LiteRT turns them into zeros.",
+        "The output may be float16, as in XNNPACK.",
     )
 
     def output_types(self) -> list[ElementType]:
-        return [FLOAT32]
+        return [FLOAT16 if self.outputs and self.output.type is FLOAT16 else FLOAT32]
 
     def configure(self, x: Operand) -> Shape:
         self.source = x.type
@@ -106,6 +110,9 @@ class Dequantize(ElementwiseKernel):
     def execute(self, x: Array) -> Any:
         if self._is_state_initialized():
             return self.context.variable(self.output)
+        return narrow(self._real_values(x), self.output.type)
+
+    def _real_values(self, x: Array) -> Any:
         if self.runs:
             return self.runs.dequantize(x)
         if self.source in NARROW_FLOATS:

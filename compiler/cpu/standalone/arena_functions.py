@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from lucilite.compiler.cpu.llvm import vectors
+from lucilite.compiler.cpu.llvm import float16, vectors
 from lucilite.compiler.cpu.llvm.ir import INT32, POINTER, VOID, Function, Type, Value, Variable
 from lucilite.compiler.cpu.standalone.constant_block import CONSTANTS, ConstantBlock
 from lucilite.compiler.cpu.standalone.program import StandaloneProgram
@@ -50,14 +50,19 @@ def self_test_function(
     outputs = zip(program.outputs, test.outputs, test.tolerances, strict=True)
     for index, (operand, values, tolerance) in enumerate(outputs):
         addresses = arena + offsets[operand], f.address_of(CONSTANTS) + block.add(values)
-        element = Type.of(values.dtype)
         with f.loop(0, values.size) as at:
-            actual, expected = ((x + at * values.itemsize).load(element) for x in addresses)
+            actual, expected = (_load(x + at * values.itemsize, values) for x in addresses)
             is_close = _is_close(actual, expected, values.dtype.kind == "i", tolerance)
             status.set((is_close | status.get().compare("ne", 0)).choose(status.get(), -1 - index))
     f.call(f"{name}_reset", VOID, arena)
     f.result = status.get()
     return f
+
+
+def _load(address: Value, like: Array) -> Value:
+    if like.dtype.name == "float16":
+        return float16.widened(address.function.target, address.load(Type("i16", 1))).lane(0)
+    return address.load(Type.of(like.dtype))
 
 
 def _is_close(actual: Value, expected: Value, is_signed: bool, tolerance: float) -> Value:

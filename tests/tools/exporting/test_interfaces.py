@@ -55,7 +55,7 @@ def test_a_cache_is_updated_in_place_and_a_failed_check_is_explained(tmp_path):
     assert " 1: operator 0 GATHER" in (tmp_path / "n.h").read_text()
 
 
-@pytest.mark.parametrize("dtype", ["float32", "int8"])
+@pytest.mark.parametrize("dtype", ["float16", "int8"])
 def test_the_self_test_passes_and_fails_if_an_output_is_wrong(target, dtype, tmp_path, monkeypatch):
     builder = ModelBuilder()
     x = builder.input([40], dtype, (0.5, 1) if dtype == "int8" else None)
@@ -63,7 +63,7 @@ def test_the_self_test_passes_and_fails_if_an_output_is_wrong(target, dtype, tmp
 
     def slightly_wrong(*arguments):
         test = original(*arguments)
-        test.outputs[1][-1:] += 1 if dtype == "int8" else 0.001
+        test.outputs[1][-1:] += 1 if dtype == "int8" else 0.01
         return test
 
     export(model, tmp_path, name="m", target=target, self_test=True)

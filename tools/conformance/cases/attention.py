@@ -11,7 +11,13 @@ from lucilite.tools.conformance.generation.catalog import cases, refusals
 from lucilite.tools.conformance.generation.draw import Draw
 from lucilite.tools.conformance.generation.judges import Composed, RunBuiltin
 from lucilite.tools.conformance.generation.operands import Input, OutputSpec
-from lucilite.tools.conformance.support import GENERATIVE_AI, STORED_SHAPE, Conditions, on_litert
+from lucilite.tools.conformance.support import (
+    GENERATIVE_AI,
+    STORED_SHAPE,
+    Conditions,
+    misread,
+    on_litert,
+)
 
 ATTENTION = "odml.scaled_dot_product_attention"
 _BUGS: Conditions = {
@@ -20,6 +26,7 @@ _BUGS: Conditions = {
     ),
     "it ignores logit_cap": lambda op: bool(op.custom_options.get("logit_cap")),
     **STORED_SHAPE,
+    **misread(0, "queries", "float32"),
 }
 
 

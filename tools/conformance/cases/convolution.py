@@ -30,7 +30,7 @@ from lucilite.tools.conformance.generation.edges.weighted import (
     huge_sums_near_ties,
     large_sums,
 )
-from lucilite.tools.conformance.generation.judges import Equivalent
+from lucilite.tools.conformance.generation.judges import Equivalent, in_float16
 from lucilite.tools.conformance.generation.layers import (
     FLOAT,
     HYBRID,
@@ -48,12 +48,24 @@ from lucilite.tools.conformance.generation.layers import (
     window_spans,
 )
 from lucilite.tools.conformance.generation.operands import Constant, Input
-from lucilite.tools.conformance.support import DYNAMIC_RANGE, on_litert, on_micro
+from lucilite.tools.conformance.support import (
+    DYNAMIC_RANGE,
+    MISMATCHED_WEIGHTS,
+    misread,
+    on_litert,
+    on_micro,
+)
 
 PLANAR = "CONV_2D DEPTHWISE_CONV_2D"
+_OTHER_WEIGHTS = misread(1, "weights", "float32 float16 int8 uint8 int4")
 
 on_micro(PLANAR, "float32 int8 int16", refuses=DYNAMIC_RANGE)
-on_litert("CONV_2D", refuses={"it needs a bias": lambda op: len(op.inputs) < 3})
+on_litert(
+    "CONV_2D",
+    refuses={"it needs a bias": lambda op: len(op.inputs) < 3},
+    bugs=_OTHER_WEIGHTS,
+)
+on_litert("DEPTHWISE_CONV_2D", bugs={**MISMATCHED_WEIGHTS, **_OTHER_WEIGHTS})
 
 
 def _convolution(
@@ -96,6 +108,11 @@ def windows(draw: Draw, name: str, types: LayerTypes, groups: int = 1) -> Case:
     extents = window_spans(taps, options, "hw") + draw.ints(0, [7, 28])
     shape = draw.integer(1, 2), *extents, draw.pick(*CHANNELS)
     return _convolution(draw, name, types, shape, taps, _outputs(draw, name), groups, **options)
+
+
+@cases(PLANAR, ("float16", "float16-int8"), count=2)
+def halves(draw: Draw, name: str, types: str) -> Case:
+    return in_float16(windows(draw, name, FLOAT if types == "float16" else HYBRID))
 
 
 @cases("CONV_2D", (FLOAT, INT8, UINT8, INT16, HYBRID))

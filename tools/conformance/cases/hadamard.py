@@ -5,12 +5,14 @@ from lucilite.tools.conformance.generation.catalog import cases, refusals
 from lucilite.tools.conformance.generation.draw import Draw
 from lucilite.tools.conformance.generation.judges import BY_OPTIMIZED
 from lucilite.tools.conformance.generation.operands import OutputSpec
-from lucilite.tools.conformance.support import STORED_SHAPE, Conditions, on_litert
+from lucilite.tools.conformance.support import STORED_SHAPE, Conditions, misread, on_litert
 
 ROTATION = "aeq.hadamard_rotation"
 _OPTIMIZED_ONLY: Conditions = {"its reference kernels lack this operator": lambda op: True}
 
-on_litert(ROTATION, refuses=_OPTIMIZED_ONLY, bugs=STORED_SHAPE, judge=BY_OPTIMIZED)
+_BUGS = {**STORED_SHAPE, **misread(0, "an input", "float32")}
+
+on_litert(ROTATION, refuses=_OPTIMIZED_ONLY, bugs=_BUGS, judge=BY_OPTIMIZED)
 
 
 @cases(ROTATION, count=8)

@@ -19,6 +19,7 @@ from lucilite.tools.oracle.client import (
     OracleHungError,
     OracleRefusedError,
 )
+from lucilite.tools.oracle.float16 import with_float32_operators
 from lucilite.tools.validation.stepper import Call, Recording, Stepper, are_identical
 from lucilite.tools.validation.submodels import Trace, extract_submodel, with_outputs, with_shapes
 
@@ -79,6 +80,7 @@ class RuntimeRecorder:
         lacks_ranks = any(value.ndim and not tensors[i].shape for i, value in values.items())
         if MICRO in self._runtimes or (lacks_ranks and XNNPACK in self._runtimes):
             model = with_shapes(model, values)
+        model = self._with_supported_floats(model)
         if content is None or model is not stepper.model:
             return self._ask_whole(serialize_model(model), calls)
         try:
@@ -142,8 +144,9 @@ class RuntimeRecorder:
         first, folded = traces[0], stepper.folded.intersection(reads)
         constants = [i for i in folded if all(are_identical(x[i], first[i]) for x in traces)]
         submodel = extract_submodel(model, [index], first, constants)
+        outputs = map(submodel.tensors.index, stepper.results(index))
         content = serialize_model(
-            with_outputs(submodel.model, map(submodel.tensors.index, stepper.results(index)))
+            self._with_supported_floats(with_outputs(submodel.model, outputs))
         )
         calls = [[trace[tensor] for tensor in submodel.inputs] for trace in traces]
         return self._ask(content, calls, index)
@@ -165,6 +168,12 @@ class RuntimeRecorder:
             answers += judge.results(case, self._oracle)
         self._note_once(f"{operator.name} was compared with {judge.name}.")
         return answers
+
+    def _with_supported_floats(self, model: Model) -> Model:
+        widened = with_float32_operators(model) if REFERENCE in self._runtimes else model
+        if widened is not model:
+            self._note_once("LiteRT ran float16 operators in float32, and rounded their results.")
+        return widened
 
     def _ask(
         self,
