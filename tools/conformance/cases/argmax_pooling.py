@@ -27,7 +27,7 @@ from lucilite.tools.conformance.generation.judges import (
     RunBuiltin,
 )
 from lucilite.tools.conformance.generation.operands import Input, OutputSpec
-from lucilite.tools.conformance.support import XNNPACK_ONLY, on_litert
+from lucilite.tools.conformance.support import XNNPACK_ONLY, misread, on_litert
 from lucilite.tools.oracle.client import Oracle, OracleRefusedError
 
 POOL, UNPOOL = "MaxPoolingWithArgmax2D", "MaxUnpooling2D"
@@ -82,7 +82,9 @@ class _RecodedForXnnpack:
 
 
 on_litert(POOL, refuses=XNNPACK_ONLY, judge=_pool_and_arg_max)
-on_litert(UNPOOL, refuses=XNNPACK_ONLY, judge=_RecodedForXnnpack())
+on_litert(
+    UNPOOL, refuses=XNNPACK_ONLY, bugs=misread(1, "indices", "float32"), judge=_RecodedForXnnpack()
+)
 
 
 @cases(POOL, count=8, exact=True)
