@@ -53,11 +53,6 @@ class Target:
         return "avx2" in self.features or self.family in ("arm", "wasm")
 
     @property
-    def shifts_lanes_apart(self) -> bool:
-        """Whether one instruction can shift each lane by its own number of bits."""
-        return "avx2" in self.features or self.family not in ("x86", "wasm")
-
-    @property
     def loads_first(self) -> bool:
         """V8 may do all of a block's loads before its arithmetic, so each takes a register."""
         return self.family == "wasm"

@@ -193,8 +193,8 @@ def _shifted(
         is_negative = Term("less", "bool", (high, Term.of(0)))
         addend = Term("where", "int32", (is_negative, Term.of(offset - less_if_negative), addend))
     value = high.then("add", addend)
-    if target.shifts_lanes_apart or bits.min() == bits.max() or bits.min() < 2:
+    if target.family != "wasm" or bits.min() == bits.max() or bits.min() < 2:
         value = value.then("bounded_right_shift", bits)
-    else:  # A multiplication is faster than shifting one lane at a time.
+    else:  # WebAssembly cannot shift each lane by its own amount, but it can multiply.
         value = _high_product(value, Term.of(1 << 32 - bits))
     return value.then("add", amount) if amount else value

@@ -101,6 +101,7 @@ def high_product(
 
 def _wasm_high_product(a: Value, b: Value, addend: int, bits: int) -> Value:
     """It multiplies two lanes at a time. A shuffle is faster than a signed 64-bit shift."""
+    a, b = a.opaque(), b.opaque()  # LLVM would widen a constant, and then multiply all 64 bits.
     pairs = ([x.part(start, 2).cast("sext", Type("i64", 2)) for x in (a, b)] for start in (0, 2))
     low, high = ((x * y + addend << 32 - bits).viewed_as("i32") for x, y in pairs)
     return low.shuffle([1, 3, 5, 7], high)

@@ -56,12 +56,12 @@ class MultiplyFormat:
         source = _source_type(primitive)
         if source == "float32":
             return cls(source)
-        if target.dot_product_type and packs_taps:
-            if source in _BYTES and _fits_int8(primitive):
-                return cls._of_bytes(primitive, target.dot_product_type)
-            if target.family == "x86":
-                shift = 128 * (source == "int8")
-                return cls("int16", shift, primitive.zero_point + shift)
+        if target.dot_product_type and packs_taps and source in _BYTES and _fits_int8(primitive):
+            return cls._of_bytes(primitive, target.dot_product_type)
+        multiplies_pairs = target.dot_product_type == "uint8" or target.family == "wasm"
+        if multiplies_pairs and packs_taps:
+            shift = 128 * (source == "int8")
+            return cls("int16", shift, primitive.zero_point + shift)
         # float32 multiplies faster than int32, and is exact if no partial sum exceeds 2**24.
         format = cls("float32", zero=primitive.zero_point)
         weights = primitive.weights, primitive.weight_zero_point, 2

@@ -33,7 +33,7 @@ class _Region(enum.IntEnum):
     NULL = 2  # An offset from here is a size.
 
 
-class _Field(enum.IntEnum):
+class _Word(enum.IntEnum):
     """The words of an instruction. Its arguments last until the next instruction's start."""
 
     CODE = 0  # A routine's number, `JUMP` or `_CHECK`.
@@ -59,20 +59,20 @@ def run_function(program: StandaloneProgram, name: str, block: ConstantBlock) ->
     (bases + _Region.ARENA * _SLOT_BYTES).store(arena.cast("ptrtoint", word))
     (bases + _Region.CONSTANTS * _SLOT_BYTES).store(constants.cast("ptrtoint", word))
     (bases + _Region.NULL * _SLOT_BYTES).store(f.index(0))
-    slots = f.stack_slot(INT64, int(np.diff(records[:, _Field.START]).max(initial=1)))
+    slots = f.stack_slot(INT64, int(np.diff(records[:, _Word.START]).max(initial=1)))
 
     position, status = Variable(f.index(0)), Variable(f.constant(INT32, 0))
     with f.forever() as done:
         f.leave(done, position.get() >= len(records) - 1)
-        record = first_record + position.get() * (len(_Field) * word_bytes)
-        code, start, sizes, operand = _words(record, len(_Field))
-        stop = (record + (len(_Field) + _Field.START) * word_bytes).load(word)
+        record = first_record + position.get() * (len(_Word) * word_bytes)
+        code, start, sizes, operand = _words(record, len(_Word))
+        stop = (record + (len(_Word) + _Word.START) * word_bytes).load(word)
         position.set(position.get() + 1)
         with f.loop(start, stop) as at:
             region, offset = _words(arguments + at * (2 * word_bytes), 2)
             address = (bases + region * _SLOT_BYTES).load(word) + offset
             (slots + (at - start) * _SLOT_BYTES).store(address)
-        for case in f.switch(code, sorted({*records[:-1, _Field.CODE].tolist()})):
+        for case in f.switch(code, sorted({*records[:-1, _Word.CODE].tolist()})):
             if case >= 0:
                 table, scratch = slots + sizes * _SLOT_BYTES, arena + program.scratch_offset
                 f.call(routine_symbol(program, case), VOID, table, scratch, f.index(0), operand)
@@ -91,7 +91,7 @@ def _words(address: Value, count: int) -> list[Value]:
 
 
 def _records(image: ProgramImage) -> Array:
-    """A row of `_Field`s for each instruction, and one more that marks the arguments' end."""
+    """A row of `_Word`s for each instruction, and one more that marks the arguments' end."""
     null, records = len(image.tensors) + len(image.constants), []
     statuses = {at: number for number, (at, *_) in enumerate(image.guards, 1)}
     for at, instruction in enumerate(image.instructions.tolist()):

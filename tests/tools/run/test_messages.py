@@ -12,6 +12,7 @@ def test_a_bad_option_is_not_buried_under_the_list_of_options(command, capsys):
         cli.main([command, "--threads", "0"])
     (line,) = capsys.readouterr().err.splitlines()
     missing = {"edit": "required: -o/--output", "diff": "required: B"}  # These have no threads.
+    missing["export"] = missing["edit"]
     missing["exec"] = "unrecognized arguments: --threads"
     cause = missing.get(command, "'0' is not a positive integer")
     assert line.endswith(f"{cause}; see lucilite {command} --help")

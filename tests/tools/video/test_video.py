@@ -218,7 +218,7 @@ def test_refusals(run, monkeypatch):
     run(COPY, "absent.mp4").refused("absent.mp4")
     run(colour_classifier(), path, "-o", "out.mp4").refused(".jsonl")
     monkeypatch.setitem(sys.modules, "av", None)
-    run(COPY, path).refused("[media]")
+    run(COPY, path).refused("the extra 'media'")
 
 
 def test_each_tile_of_a_larger_frame_keeps_its_own_state(run):
