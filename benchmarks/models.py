@@ -14,7 +14,7 @@ from pathlib import Path
 from statistics import geometric_mean, median
 
 from speed_chart import chart
-from speed_page import DOCS, line, machine, named_shape, write_section
+from speed_page import DOCS, line, machine, model_files, named_shape, write_section
 
 from lucilite import LuciliteError, load_model
 from lucilite.models.files import write_atomically
@@ -126,9 +126,7 @@ def main():
 
     require_peer("litert")
     peers = ["litert"] if arguments.no_openvino else installed_peers()
-    paths = [
-        x for p in arguments.paths for x in (sorted(p.glob("*.tflite")) if p.is_dir() else [p])
-    ]
+    paths = model_files(arguments.paths)
     jobs = {path.stem: (path, dict(arguments.shape).get(path.stem)) for path in paths}
     is_corpus = arguments.table == "corpus"
     demo_jobs = {

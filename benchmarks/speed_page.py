@@ -41,3 +41,9 @@ def write_section(name, text):
 def named_shape(text):
     name, _, sizes = text.partition("=")
     return name, tuple(map(int, sizes.split(",")))
+
+
+def model_files(paths):
+    return [
+        x for path in paths for x in (sorted(path.glob("*.tflite")) if path.is_dir() else [path])
+    ]

@@ -18,7 +18,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from statistics import geometric_mean, median
 
-from speed_page import line, named_shape, write_section
+from speed_page import line, model_files, named_shape, write_section
 
 from lucilite import LuciliteError, edit, export, load_model, save_model
 from lucilite.tools.bench.timing import as_duration
@@ -120,10 +120,9 @@ def main():
     parser.add_argument("--write", action="store_true", help="update Node's table in docs/speed.md")
     given, rows = parser.parse_args(), []
     warnings.simplefilter("ignore")
-    paths = [x for p in given.paths for x in (sorted(p.glob("*.tflite")) if p.is_dir() else [p])]
     engine = (chromium if given.chromium else node)(given.packages.resolve(), given.seconds)
     with engine as (title, run), tempfile.TemporaryDirectory() as folder:
-        for path in paths:
+        for path in model_files(given.paths):
             try:
                 download = prepare(path, dict(given.shape).get(path.stem), given.cpu, Path(folder))
             except LuciliteError as error:

@@ -8,9 +8,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from lucilite.compiler.cpu.standalone.constant_block import ConstantBlock
+from lucilite.models.element_type import Array
 from lucilite.tools.exporting.interface import ExportedTensor, ModelInterface
 
 _CUSTOM_SECTION = 0
+_TABLE_BYTES = 2 * 2**16  # An int16 for each int16.
 _SELF_TEST = "\n    selfTest: () => wasm.{name}_self_test(arena) === 0,"
 _SELF_TEST_TYPE = """
   /** Whether a stored input gives the right outputs. It resets the state. */
@@ -29,12 +31,13 @@ def web_files(
     interface: ModelInterface, module: bytes, constants: ConstantBlock
 ) -> dict[str, bytes]:
     name, inputs, outputs = interface.name, interface.inputs, interface.outputs
+    tables = _smooth_tables(constants)
     # A browser may have cached one file of an earlier export. Its name for the section differs.
-    assumed = repr((interface, constants.products)).encode()
+    assumed = repr((interface, constants.products, tables)).encode()
     section = f"constants {hashlib.sha256(assumed).hexdigest()[:16]}"
     per_channel = any("axis" in each.as_dict() for each in (*inputs, *outputs))
     return {
-        f"{name}.wasm": module + _custom_section(section, _compressed(constants.content())),
+        f"{name}.wasm": module + _custom_section(section, _compressed(constants.content(), tables)),
         f"{name}.d.mts": interface.filled(
             "module.d.mts.in",
             quantization=_PER_CHANNEL if per_channel else _PER_TENSOR,
@@ -48,19 +51,39 @@ def web_files(
             outputs=_described(outputs),
             checks=json.dumps(interface.checks),
             products=json.dumps(constants.products),
+            tables=json.dumps(tables),
             section=section,
             self_test=_SELF_TEST.format(name=name) * interface.has_self_test,
         ),
     }
 
 
-def _compressed(constants: bytearray) -> bytes:
+def _smooth_tables(constants: ConstantBlock) -> list[tuple[int, int]]:
+    """Ranges of half words that change slowly, as the table of a 16-bit function does."""
+    return [
+        (offset // 2, (offset + part.size) // 2)
+        for offset, part in constants.parts.items()
+        if part.size == _TABLE_BYTES and _is_smooth(part.view("<i2"))
+    ]
+
+
+def _is_smooth(halves: Array) -> bool:
+    """Widened int8 weights have small steps too, but those are no smaller than the values."""
+    steps, sizes = (np.abs(x.astype(np.int32)).mean() for x in (np.diff(halves), halves))
+    return bool(steps < sizes / 100)
+
+
+def _compressed(constants: bytearray, tables: Sequence[tuple[int, int]]) -> bytes:
     """Weights are often wider here than in the model, so that they multiply faster.
 
     Sorting the bytes by their place in a word puts the added ones together, where they compress to
-    nearly nothing. Adding 128 first makes the high byte of a widened int8 zero.
+    nearly nothing. Adding 128 first makes the high byte of a widened int8 zero. Smooth tables are
+    stored as their differences.
     """
-    halves = np.frombuffer(constants, "<u2") + np.uint16(128)
+    halves = np.frombuffer(constants, "<u2")
+    for start, stop in tables:
+        halves[start + 1 : stop] = np.diff(halves[start:stop])
+    halves += 128
     planes = halves.view(np.uint8).reshape(-1, 4).T.tobytes()
     compressor = zlib.compressobj(strategy=zlib.Z_RLE)
     return compressor.compress(planes) + compressor.flush()

@@ -32,14 +32,14 @@ class ConstantBlock:
     def __init__(self, has_loader: bool) -> None:
         self.size = 0
         self.products: list[DeferredProduct] = []
+        self.parts: dict[int, Array] = {}  # The bytes of each, by offset.
         self._has_loader = has_loader
-        self._parts: dict[int, Array] = {}  # By offset.
         self._offsets: dict[SharedConstant, int] = {}
 
     def add(self, values: Array) -> int:
         """Return the offset that the values get."""
         content = np.ascontiguousarray(values).reshape(-1).view(np.uint8)
-        self._parts[self.size] = content
+        self.parts[self.size] = content
         return self._reserve(content.size)
 
     def add_shared(self, constant: SharedConstant) -> int:
@@ -49,7 +49,7 @@ class ConstantBlock:
 
     def content(self) -> bytearray:
         content = bytearray(self.size + READ_SLACK)
-        for offset, part in self._parts.items():
+        for offset, part in self.parts.items():
             content[offset : offset + part.size] = part.data
         return content
 

@@ -10,7 +10,7 @@ from tests.tools.exporting import checks, samples
 from tests.tools.exporting.systems import run_exported
 
 # Between them: int8, uint8, int16, float and hybrid layers, loops and both kinds of state.
-PUBLIC_MODELS = "wake_okay_nabu_int8 keyword_svdf_int8 ds_cnn_int16x8 precise_gru tiny_kws_hybrid"
+PUBLIC_MODELS = "wake_okay_nabu_int8 keyword_svdf_int8 ambiq_lstm_16x8 precise_gru tiny_kws_hybrid"
 OPERATORS = "TOPK_V2 NON_MAX_SUPPRESSION_V5 RFFT2D GATHER_ND FLOOR_DIV SIN MAXIMUM MEAN QUANTIZE"
 
 
