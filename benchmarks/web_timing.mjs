@@ -18,15 +18,23 @@ export async function compare(litert, ours, content, inputBytes, seconds) {
 
   // Both sides take typed arrays, and give new ones.
   async function runTheirs(calls) {
+    let results;
     for (let call = 0; call < calls; call++) {
       const inputs = ordered.map(([array, shape]) => new litert.Tensor(array, shape));
       const outputs = await theirs.run(inputs);
-      outputs.forEach((tensor) => tensor.toTypedArray());
+      results = outputs.map((tensor) => tensor.toTypedArray());
       [...inputs, ...outputs].forEach((tensor) => tensor.delete());
     }
+    return results;
   }
   function runOurs(calls) {
     for (let call = 0; call < calls; call++) ours.run(...arrays);
+  }
+
+  // LiteRT.js can stop at an operator that it lacks, and say nothing.
+  const expected = ours.run(...arrays);
+  if (!(await runTheirs(1)).every((output) => expected.some((each) => isNear(each, output)))) {
+    throw new Error("LiteRT.js gives other results");
   }
 
   const sides = [runOurs, runTheirs].map((run) => ({ run, calls: 1, times: [] }));
@@ -44,6 +52,12 @@ export async function compare(litert, ours, content, inputBytes, seconds) {
   }
   theirs.delete();
   return sides.map((side) => side.times);
+}
+
+// Roughly, because XNNPACK rounds in its own way.
+function isNear(a, b) {
+  const squares = (of) => a.reduce((sum, x, at) => sum + of(x, at) ** 2, 0);
+  return a.length === b.length && squares((x, at) => x - b[at]) <= squares((x) => x) / 4;
 }
 
 // LiteRT.js expects a browser or a web worker, so pretend to be a worker.

@@ -26,6 +26,7 @@ from lucilite.kernels.record import record, unique_record
 from lucilite.models.element_type import Array
 
 ENTRY = "entry"
+ARGUMENT_BYTES = 8  # Their spacing in a routine's table, on 32-bit targets too.
 
 # An operator that would need more scratch memory per thread falls back to its NumPy kernel.
 MAX_SCRATCH_BYTES = 2**28
@@ -48,7 +49,7 @@ class RoutineArguments:
     last: Value
 
     def pointers(self, number: int) -> list[Value]:
-        return [(self.table + 8 * index).load(POINTER) for index in range(number)]
+        return [(self.table + ARGUMENT_BYTES * index).load(POINTER) for index in range(number)]
 
 
 @record
@@ -78,7 +79,8 @@ class Routine:
     def render(self) -> str:
         index = index_type(self.target)
         function = Function(ENTRY, self.target, POINTER, POINTER, index, index)
-        arguments, offsets = RoutineArguments(function, *function.parameters), count(-8, -8)
+        arguments = RoutineArguments(function, *function.parameters)
+        offsets = count(-ARGUMENT_BYTES, -ARGUMENT_BYTES)
         sized = with_sizes(self, lambda: function.dynamic_size(arguments.table, next(offsets)))
         with flushing(function, self.target) if self.flushes_subnormals else nullcontext():
             sized.emit(arguments)

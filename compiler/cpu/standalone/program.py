@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from lucilite.compiler.arena import ArenaLayout
-from lucilite.compiler.cpu.routine import round_up
+from lucilite.compiler.cpu.routine import ARGUMENT_BYTES, round_up
 from lucilite.compiler.cpu.runtime.assembly import Assembly
 from lucilite.compiler.cpu.target import Target
 from lucilite.kernels.memory import ALIGNMENT, READ_SLACK
@@ -18,7 +18,7 @@ _MAX_BYTES = 2**31 - 2**26
 
 @unique_record
 class StandaloneProgram:
-    """Its arena holds the plan's tensors, then the state, then scratch memory."""
+    """Its arena holds the plan's tensors, the state, the routines' arguments and scratch memory."""
 
     target: Target
     assembly: Assembly
@@ -42,8 +42,13 @@ class StandaloneProgram:
         return offsets
 
     @property
-    def scratch_offset(self) -> int:
+    def arguments_offset(self) -> int:
         return self.layout.size + sum(round_up(x.nbytes, ALIGNMENT) for x in self.initial)
+
+    @property
+    def scratch_offset(self) -> int:
+        size = len(self.assembly.image.references) * ARGUMENT_BYTES
+        return self.arguments_offset + round_up(size, ALIGNMENT)
 
     @property
     def arena_bytes(self) -> int:

@@ -1,7 +1,7 @@
 """Generate `NAME_run`, which walks a program's instructions and calls their routines.
 
 An object file cannot know the arena's address. So each argument is stored as a region and an
-offset, and becomes an address just before its call. No table needs relocating or is written to.
+offset, and each run starts by writing their addresses to the arena. No table needs relocating.
 """
 
 import enum
@@ -11,7 +11,6 @@ import numpy as np
 from lucilite.compiler.cache.program_image import JUMP, ProgramImage, RecordField
 from lucilite.compiler.cpu.llvm.ir import (
     INT32,
-    INT64,
     POINTER,
     VOID,
     Function,
@@ -19,27 +18,18 @@ from lucilite.compiler.cpu.llvm.ir import (
     Value,
     Variable,
 )
+from lucilite.compiler.cpu.routine import ARGUMENT_BYTES
 from lucilite.compiler.cpu.standalone.constant_block import CONSTANTS, ConstantBlock
 from lucilite.compiler.cpu.standalone.program import StandaloneProgram
 from lucilite.models.element_type import Array
 
 _CHECK = -2  # Like `JUMP`, it takes the place of a routine's number.
-_SLOT_BYTES = 8  # Routines read their arguments at this spacing, on 32-bit targets too.
 
 
 class _Region(enum.IntEnum):
     ARENA = 0
     CONSTANTS = 1
     NULL = 2  # An offset from here is a size.
-
-
-class _Word(enum.IntEnum):
-    """The words of an instruction. Its arguments last until the next instruction's start."""
-
-    CODE = 0  # A routine's number, `JUMP` or `_CHECK`.
-    START = 1  # The position of its first argument.
-    SIZES = 2  # How many of its arguments are sizes. They come before the pointers.
-    ITEMS = DESTINATION = STATUS = 3  # Of a call, of a jump, and of a check that fails.
 
 
 def routine_symbol(program: StandaloneProgram, number: int) -> str:
@@ -55,29 +45,24 @@ def run_function(program: StandaloneProgram, name: str, block: ConstantBlock) ->
         constants + block.add(table.astype(f"<i{word_bytes}"))
         for table in (records, _arguments(program, block))
     )
-    bases = f.stack_slot(INT64, len(_Region))
-    (bases + _Region.ARENA * _SLOT_BYTES).store(arena.cast("ptrtoint", word))
-    (bases + _Region.CONSTANTS * _SLOT_BYTES).store(constants.cast("ptrtoint", word))
-    (bases + _Region.NULL * _SLOT_BYTES).store(f.index(0))
-    slots = f.stack_slot(INT64, int(np.diff(records[:, _Word.START]).max(initial=1)))
+    addresses, scratch = arena + program.arguments_offset, arena + program.scratch_offset
+    with f.loop(0, len(program.assembly.image.references)) as at:
+        region, offset = _words(arguments + at * (2 * word_bytes), 2)
+        base = region.compare("eq", _Region.ARENA).choose(arena, constants).cast("ptrtoint", word)
+        address = region.compare("eq", _Region.NULL).choose(offset, base + offset)
+        (addresses + at * ARGUMENT_BYTES).store(address)
 
     position, status = Variable(f.index(0)), Variable(f.constant(INT32, 0))
     with f.forever() as done:
-        f.leave(done, position.get() >= len(records) - 1)
-        record = first_record + position.get() * (len(_Word) * word_bytes)
-        code, start, sizes, operand = _words(record, len(_Word))
-        stop = (record + (len(_Word) + _Word.START) * word_bytes).load(word)
+        f.leave(done, position.get() >= len(records))
+        code, first, operand = _words(first_record + position.get() * (3 * word_bytes), 3)
+        table = addresses + first * ARGUMENT_BYTES
         position.set(position.get() + 1)
-        with f.loop(start, stop) as at:
-            region, offset = _words(arguments + at * (2 * word_bytes), 2)
-            address = (bases + region * _SLOT_BYTES).load(word) + offset
-            (slots + (at - start) * _SLOT_BYTES).store(address)
-        for case in f.switch(code, sorted({*records[:-1, _Word.CODE].tolist()})):
+        for case in f.switch(code, sorted({*records[:, RecordField.CODE].tolist()})):
             if case >= 0:
-                table, scratch = slots + sizes * _SLOT_BYTES, arena + program.scratch_offset
                 f.call(routine_symbol(program, case), VOID, table, scratch, f.index(0), operand)
                 continue
-            with f.when(slots.load(POINTER).load(Type("i8")).compare("eq", 0)):
+            with f.when(table.load(POINTER).load(Type("i8")).compare("eq", 0)):
                 position.set(operand if case == JUMP else f.index(len(records)))
                 if case == _CHECK:
                     status.set(operand.cast("trunc", INT32))
@@ -91,18 +76,11 @@ def _words(address: Value, count: int) -> list[Value]:
 
 
 def _records(image: ProgramImage) -> Array:
-    """A row of `_Word`s for each instruction, and one more that marks the arguments' end."""
-    null, records = len(image.tensors) + len(image.constants), []
-    statuses = {at: number for number, (at, *_) in enumerate(image.guards, 1)}
-    for at, instruction in enumerate(image.instructions.tolist()):
-        first = start = instruction[RecordField.ARGUMENTS]
-        while start and image.references[start - 1] == null:
-            start -= 1
-        code = _CHECK if at in statuses else instruction[RecordField.CODE]
-        records.append(
-            (code, start, first - start, statuses.get(at, instruction[RecordField.ITEMS]))
-        )
-    return np.array([*records, (0, len(image.references), 0, 0)])
+    """The first three words of each instruction. A guard's destination becomes its status."""
+    records = image.instructions[:, :3].copy()
+    for status, (at, *_) in enumerate(image.guards, 1):
+        records[at, [RecordField.CODE, RecordField.DESTINATION]] = _CHECK, status
+    return records
 
 
 def _arguments(program: StandaloneProgram, block: ConstantBlock) -> Array:
