@@ -2,6 +2,7 @@
 
 import json
 import runpy
+import shutil
 import sys
 
 import numpy as np
@@ -137,6 +138,6 @@ def test_a_shared_library_brings_the_compilers_runtime(target, tmp_path):
     export(builder.build(quotient), tmp_path, name="n", target=target, shared=True, self_test=True)
     assert b"__aeabi" in output_of([tool("readelf"), "-sW", tmp_path / "n.o"])
     assert b"__aeabi" not in output_of(["readelf", "-W", "--dyn-syms", tmp_path / "libn.so"])
-    (tmp_path / "libn.so").replace(tmp_path / "n.o")
+    shutil.copy(tmp_path / "libn.so", tmp_path / "n.o")
     body = 'printf("%d", n_self_test(n));'
-    assert run_c(tmp_path, body, "n", target=target) == "0"
+    assert run_c(tmp_path, body, "n", target=target, flags=[f"-Wl,-rpath,{tmp_path}"]) == "0"
