@@ -55,18 +55,20 @@ def prepare(path, shape, cpu, folder):
 
 @contextmanager
 def node(packages, seconds):
-    """Yield the engine's name, and a function that times a folder or returns None."""
+    """Yield the engine's name, and a function that times the model in a folder."""
 
     def run(folder):
-        done = subprocess.run(["node", TIMING, packages, folder, str(seconds)], capture_output=True)
-        return None if done.returncode else json.loads(done.stdout.splitlines()[-1])
+        command = ["node", TIMING, packages, folder, str(seconds)]
+        return json.loads(
+            subprocess.check_output(command, stderr=subprocess.DEVNULL).splitlines()[-1]
+        )
 
     yield f"Node {subprocess.check_output(['node', '--version'], text=True).strip()[1:]}", run
 
 
 @contextmanager
 def chromium(packages, seconds):
-    from playwright.sync_api import Error, sync_playwright
+    from playwright.sync_api import sync_playwright
 
     def answer(route):
         path = route.request.url.removeprefix("http://localhost")
@@ -76,7 +78,7 @@ def chromium(packages, seconds):
         )
 
     def run(folder):
-        with browser.new_page() as page, suppress(Error):
+        with browser.new_page() as page:
             page.route("**/*", answer)
             page.goto("http://localhost/")
             paths = TIMING, packages / "@litertjs" / "core", folder
@@ -128,9 +130,10 @@ def main():
             except LuciliteError as error:
                 print(f"{path.stem}: {error.summary}", file=sys.stderr)
                 continue
-            times = list(map(median, run(folder) or ()))
+            result = run(folder)
+            times = [] if isinstance(result, str) else list(map(median, result))
             rows.append((path.stem, path.stat().st_size, download, times))
-            shown = " and ".join(map(as_duration, times)) or "LiteRT.js cannot run it"
+            shown = " and ".join(map(as_duration, times)) or result
             print(f"{path.stem}: {download:,} bytes; {shown}", file=sys.stderr)
     print(text := report(title, rows))
     if given.write:

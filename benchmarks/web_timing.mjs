@@ -1,6 +1,7 @@
 // Time one exported model beside LiteRT.js, in turns. It runs in Node and in a browser.
 const SAMPLE_MS = 2; // Longer than the step of a browser's clock.
 
+// The result is each side's times, or else why LiteRT.js failed. A failure of ours is thrown.
 export async function compare(litert, ours, content, inputBytes, seconds) {
   let position = 0;
   const arrays = ours.inputs.map(({ array, length }) => {
@@ -8,6 +9,15 @@ export async function compare(litert, ours, content, inputBytes, seconds) {
     position += length * array.BYTES_PER_ELEMENT;
     return new array(inputBytes.slice(start, position).buffer);
   });
+  const expected = ours.run(...arrays);
+  try {
+    return await timeBoth(litert, ours, content, arrays, expected, seconds);
+  } catch (error) {
+    return `LiteRT.js fails: ${error.message.split("\n")[0]}`;
+  }
+}
+
+async function timeBoth(litert, ours, content, arrays, expected, seconds) {
   const theirs = await litert.loadAndCompile(content, { accelerator: "wasm" });
   const details = theirs.getInputDetails();
   const positionOf = ({ name }, at) => {
@@ -32,9 +42,8 @@ export async function compare(litert, ours, content, inputBytes, seconds) {
   }
 
   // LiteRT.js can stop at an operator that it lacks, and say nothing.
-  const expected = ours.run(...arrays);
   if (!(await runTheirs(1)).every((output) => expected.some((each) => isNear(each, output)))) {
-    throw new Error("LiteRT.js gives other results");
+    throw new Error("it gives other results");
   }
 
   const sides = [runOurs, runTheirs].map((run) => ({ run, calls: 1, times: [] }));

@@ -14,6 +14,8 @@ from lucilite.compiler.cpu.target import Target
 from lucilite.models.limits import Limits
 
 if TYPE_CHECKING:
+    from lucilite.compiler.backend import Program
+    from lucilite.compiler.cpu.runtime.assembly import Assembly
     from lucilite.compiler.cpu.selection import RoutineSelector
     from lucilite.kernels.primitives import Guard, Primitive
 
@@ -42,12 +44,15 @@ class CpuBackend:
     def check(self, primitive: Primitive) -> None:
         self._selector.check(primitive)
 
-    def compile(self, primitives: Sequence[Primitive], *_: object) -> CpuProgram:
+    def compile(self, primitives: Sequence[Primitive], *_: object) -> Program:
+        image, routines, guards = self.assemble(primitives)
+        return CpuProgram(image, routines, lambda: guards, self._target, self._cache_folder)
+
+    def assemble(self, primitives: Sequence[Primitive]) -> Assembly:
         from lucilite.compiler.cpu.runtime.assembly import assemble
 
         instructions = self._selector.instructions(primitives)
-        image, routines, guards = assemble(instructions, self._target, self._threads, self._limits)
-        return CpuProgram(image, routines, lambda: guards, self._target, self._cache_folder)
+        return assemble(instructions, self._target, self._threads, self._limits)
 
     def load(self, image: ProgramImage, guards: Callable[[], Sequence[Guard]]) -> CpuProgram:
         """Raises CacheMissError unless the machine code is in the cache."""

@@ -53,7 +53,7 @@ class Target:
         return "avx2" in self.features or self.family in ("arm", "wasm")
 
     @property
-    def loads_first(self) -> bool:
+    def hoists_loads(self) -> bool:
         """V8 may do all of a block's loads before its arithmetic, so each takes a register."""
         return self.family == "wasm"
 

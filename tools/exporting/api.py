@@ -1,13 +1,12 @@
 """`lucilite.export`."""
 
-import keyword
 import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from lucilite.compiler.cpu.standalone.systems import HOST, export_target
+from lucilite.compiler.cpu.standalone.export_targets import HOST, export_target
 from lucilite.interpreter.core.settings import Settings
 from lucilite.interpreter.environment import read_environment
 from lucilite.interpreter.errors import UsageError
@@ -21,7 +20,7 @@ from lucilite.tools.errors import OptionNeededError
 from lucilite.tools.exporting.c_header import c_header
 from lucilite.tools.exporting.destination import ExportFolder
 from lucilite.tools.exporting.interface import ModelInterface
-from lucilite.tools.exporting.python_loader import python_loader
+from lucilite.tools.exporting.python_loader import is_importable, python_loader
 from lucilite.tools.exporting.web_module import web_files
 from lucilite.tools.outputs.targets import Targets
 from lucilite.tools.ports import DYNAMIC, EntryPoint
@@ -53,7 +52,7 @@ def export(
     limits: Limits | None = None,
 ) -> ExportResult:
     """Compile a model for a target, into files in the folder `output` that need no runtime."""
-    name = _default_name(model) if name is None else _checked_name(name)
+    name = _default_name(model, shared) if name is None else _checked_name(name, shared)
     settings = Settings(
         "cpu", 1, arithmetic, kernels=as_kernels(kernels), limits=or_default(limits)
     )
@@ -74,11 +73,12 @@ def export(
     entry = EntryPoint.of(loaded, signature, choices).with_settings(settings)
     sizes = _input_shapes(entry, choices)
     if is_web:
-        optional, names = [], [f"{name}.wasm", f"{name}.d.mts", f"{name}.mjs"]
+        linked, names = [], [f"{name}.wasm", f"{name}.d.mts", f"{name}.mjs"]
     else:
-        optional = [linking.library_name(name, chosen), f"{name}.py"]
-        names = [*optional * shared, f"{name}.o", f"{name}.h"]
-    folder = ExportFolder(output, Targets(loaded, kernels), names, optional)
+        library, loader = linking.library_name(name, chosen), f"{name}.py"
+        linked, names = [library, loader], [f"{name}.o", f"{name}.h"]
+    written = [*linked, *names] if shared else names
+    folder = ExportFolder(output, Targets(loaded, kernels), written, stale=linked)
 
     with time_limit(settings.limits.timeout):
         program = standalone_program(entry, sizes, chosen)
@@ -89,7 +89,6 @@ def export(
     else:
         files = {f"{name}.o": code.code, f"{name}.h": c_header(interface)}
     if shared:
-        library, loader = optional
         files[library] = linking.shared_library(code, name, chosen)
         files[loader] = python_loader(interface, library)
     return ExportResult(interface, folder.write(files))
@@ -99,27 +98,31 @@ def _input_shapes(entry: EntryPoint, choices: Sequence[ShapeChoice]) -> list[Sha
     """A file stores 1 for most dynamic dimensions. Only for a batch is that a useful size."""
     chosen = chosen_shapes(entry.model, choices, entry.subgraph)
     for port in (each for each in entry.inputs if each.index not in chosen):
-        if (DYNAMIC, 1) in zip(port.shape[1:], port.tensor.shape[1:], strict=True):
+        sizes = [*zip(port.shape, port.tensor.shape, strict=True)]
+        if (DYNAMIC, 1) in (sizes[1:] or sizes):  # The only axis of a vector may be its length.
             example = ",".join("N" if size == DYNAMIC else str(size) for size in port.shape)
             cause = f"exported code has fixed shapes, and input {port} has dynamic dimensions"
             raise OptionNeededError.of(cause, f"--shape {example}", "with a size for each N")
     return [port.shape_without_data for port in entry.inputs]
 
 
-def _default_name(model: ModelSource) -> str:
+def _default_name(model: ModelSource, for_python: bool) -> str:
     """The letters and digits of the file's name."""
     path = split_member(model)[0] if isinstance(model, str | os.PathLike) else ""
     words = re.findall("[A-Za-z0-9]+", Path(path.removesuffix(".gz")).stem)
     name = "_".join(words)[:_MAX_NAME_LENGTH]
-    return (
-        name if name[:1].isalpha() and not keyword.iskeyword(name) else f"model_{name}".strip("_")
-    )
+    is_usable = name[:1].isalpha() and (is_importable(name) or not for_python)
+    return name if is_usable else f"model_{name}".strip("_")
 
 
-def _checked_name(name: str) -> str:
+def _checked_name(name: str, for_python: bool) -> str:
     if not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name) or len(name) > _MAX_NAME_LENGTH:
         raise UsageError(
             f"the name {name!r} becomes part of C identifiers, so it must start with a letter, "
             f"and have at most {_MAX_NAME_LENGTH} ASCII letters, digits and underscores"
+        )
+    if for_python and not is_importable(name):
+        raise UsageError(
+            f"{name!r} already has a meaning in Python, so the loader needs another name"
         )
     return name

@@ -12,7 +12,7 @@ from lucilite.tools.outputs.c_text import c_string, c_type
 _MAX_NAME_LENGTH = 500  # C99 promises only strings of 4,095 bytes.
 _SELF_TEST = """
 /* Run a stored input, and return 0 if the outputs are right, or -1 - i if output i is wrong.
- * It overwrites the inputs, and resets the arena before and after. */
+ * A positive result is that of {name}_run. It overwrites the inputs, and resets the arena. */
 int {name}_self_test(void *arena);
 """
 
@@ -28,20 +28,20 @@ def c_header(interface: ModelInterface) -> bytes:
         NAME=prefix,
         alignment=ALIGNMENT,
         tensors="\n\n".join(map("\n".join, groups)),
-        checks=_statuses(interface.checks),
-        self_test=_SELF_TEST.format(name=interface.name) * interface.has_self_test,
+        checks=_statuses(interface.guards),
+        self_test=interface.for_self_test(_SELF_TEST),
     )
 
 
 def _macros(prefix: str, tensor: ExportedTensor) -> Iterator[str]:
-    about, element = tensor.as_dict(), c_type(tensor.storage)
+    is_plain = str(tensor.type) == tensor.storage
     macros = {
-        "NAME": c_string(about.pop("name")[:_MAX_NAME_LENGTH]),
+        "NAME": c_string(tensor.name[:_MAX_NAME_LENGTH]),
         "SIZE": tensor.nbytes,
-        "TYPE": element + f" /* {tensor.type} */" * (about.pop("type") != tensor.storage),
+        "TYPE": c_type(tensor.storage) + ("" if is_plain else f" /* {tensor.type} */"),
         "RANK": len(tensor.shape),
-        "SHAPE": _literal(about.pop("shape") or [1]),  # C has no empty initializer.
-        **{key.upper(): _literal(value) for key, value in about.items()},
+        "SHAPE": _literal([*tensor.shape] or [1]),  # C has no empty initializer.
+        **{key.upper(): _literal(value) for key, value in tensor.scaling().items()},
     }
     return (f"#define {prefix}_{key} {value}" for key, value in macros.items())
 

@@ -29,10 +29,10 @@ class ExportFolder:
 
     def write(self, files: Mapping[str, bytes]) -> list[Path]:
         checksums = b" ".join(_checksum(files[name]) for name in self._written)
+        record = _RECORD + checksums + b" */\n"
         with self._folder.replacing() as write:
             for name in self._written:
-                is_last = name == self._written[-1]
-                write(name, files[name] + (_RECORD + checksums + b" */\n") * is_last)
+                write(name, files[name] + record if name == self._written[-1] else files[name])
         return [self._path / name for name in reversed(self._written)]
 
     def _is_ours(self, name: str) -> bool:

@@ -7,6 +7,8 @@ from importlib import resources
 from string import Template
 from typing import Any, Self
 
+import numpy as np
+
 from lucilite import __version__
 from lucilite.compiler.cpu.standalone.program import StandaloneProgram
 from lucilite.kernels.operand import Operand
@@ -14,8 +16,11 @@ from lucilite.models.element_type import ElementType
 from lucilite.models.graph import Quantization, Shape
 from lucilite.tools.ports import EntryPoint, Port
 
-# The others are passed as their bits, except that a complex number is a pair of floats.
-_PLAIN_TYPES = re.compile(r"u?int\d+|float(32|64)")
+
+def numpy_dtype(element_type: ElementType) -> np.dtype[Any]:
+    """A type that NumPy has without ml_dtypes. bfloat16 and float8 become their bits."""
+    dtype = element_type.dtype
+    return dtype if dtype.type.__module__ == "numpy" else np.dtype(f"u{dtype.itemsize}")
 
 
 @dataclass(frozen=True)
@@ -33,21 +38,21 @@ class ExportedTensor:
 
     @property
     def storage(self) -> str:
-        """The name of a number type that C, JavaScript and NumPy all have."""
-        dtype = self.type.dtype
-        if dtype.kind == "c":
-            return f"float{4 * dtype.itemsize}"
-        return dtype.name if _PLAIN_TYPES.fullmatch(dtype.name) else f"uint{8 * dtype.itemsize}"
+        """A type that C and JavaScript have too: a complex number's part, or a float16's bits."""
+        name = np.zeros(0, numpy_dtype(self.type)).real.dtype.name
+        return {"bool": "uint8", "float16": "uint16"}.get(name, name)
 
-    def as_dict(self) -> dict[str, Any]:
+    def scaling(self) -> dict[str, Any]:
         """A scale of 1 and a zero point of 0 stand for a tensor that is not quantized."""
-        about: dict[str, Any] = {"name": self.name, "type": str(self.type), "shape": [*self.shape]}
         if (quantization := self.quantization) is None:
-            return about | {"scale": 1.0, "zero_point": 0}
+            return {"scale": 1.0, "zero_point": 0}
         scales, zero_points = quantization.scales.tolist(), quantization.zero_points.tolist()
         if quantization.is_per_channel:
-            return about | {"scales": scales, "zero_points": zero_points, "axis": quantization.axis}
-        return about | {"scale": scales[0], "zero_point": zero_points[0]}
+            return {"scales": scales, "zero_points": zero_points, "axis": quantization.axis}
+        return {"scale": scales[0], "zero_point": zero_points[0]}
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"name": self.name, "type": str(self.type), "shape": [*self.shape], **self.scaling()}
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,7 @@ class ModelInterface:
     arena_bytes: int
     inputs: Sequence[ExportedTensor]
     outputs: Sequence[ExportedTensor]
-    checks: Sequence[str]  # The operator whose check failed, for each status of `run` from 1.
+    guards: Sequence[str]  # The operator that each belongs to. `run` numbers them from 1.
     has_self_test: bool
 
     @classmethod
@@ -68,9 +73,13 @@ class ModelInterface:
         inputs = list(map(ExportedTensor.of, entry.inputs, program.inputs))
         outputs = list(map(ExportedTensor.of, entry.outputs, program.outputs))
         # A user's kernel can have any name, and these go into comments.
-        checks = [re.sub(r"[^A-Za-z0-9_ ,.]", "_", x.operator) for x in program.assembly.guards]
+        guards = [re.sub(r"[^A-Za-z0-9_ ,.]", "_", x.operator) for x in program.assembly.guards]
         cpu, size = program.target.name, program.arena_bytes
-        return cls(name, target, cpu, size, inputs, outputs, checks, self_test)
+        return cls(name, target, cpu, size, inputs, outputs, guards, self_test)
+
+    def for_self_test(self, text: str) -> str:
+        """A part of a file that only an export with a self-test has."""
+        return text.format(name=self.name) if self.has_self_test else ""
 
     def filled(self, template: str, **fields: object) -> bytes:
         """One of the files in `templates/`, with these fields and those that all of them have."""

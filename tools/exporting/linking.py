@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from lucilite.compiler.cpu.llvm.ir import LOWEST_WASM_ADDRESS
+from lucilite.compiler.cpu.llvm.ir import WASM_STACK_BYTES
 from lucilite.compiler.cpu.standalone.object_file import ObjectFile
 from lucilite.compiler.cpu.target import Target
 from lucilite.interpreter.errors import UsageError
@@ -34,7 +34,7 @@ def shared_library(code: ObjectFile, name: str, target: Target) -> bytes:
 
 def wasm_module(code: ObjectFile) -> bytes:
     options = ["build-exe", "-fno-entry", "-target", "wasm32-freestanding"]
-    options += ["--stack", str(LOWEST_WASM_ADDRESS), *(f"--export={x}" for x in code.symbols)]
+    options += ["--stack", str(WASM_STACK_BYTES), *(f"--export={x}" for x in code.symbols)]
     return _link(code, options, "model.wasm")
 
 

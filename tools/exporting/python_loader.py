@@ -1,11 +1,11 @@
 """Write the Python module that calls an exported shared library."""
 
+import keyword
+import sys
 from collections.abc import Sequence
 
 from lucilite.kernels.memory import ALIGNMENT
-from lucilite.kernels.numerics.narrow_floats import NARROW_FLOATS
-from lucilite.models.element_type import ElementType
-from lucilite.tools.exporting.interface import ExportedTensor, ModelInterface
+from lucilite.tools.exporting.interface import ExportedTensor, ModelInterface, numpy_dtype
 
 _SELF_TEST = '''
     def self_test(self):
@@ -15,6 +15,11 @@ _SELF_TEST = '''
 '''
 
 
+def is_importable(name: str) -> bool:
+    """Whether a module of this name would neither hide another, nor be hidden by one."""
+    return not (keyword.iskeyword(name) or name in (*sys.stdlib_module_names, "numpy"))
+
+
 def python_loader(interface: ModelInterface, library: str) -> bytes:
     return interface.filled(
         "loader.py.in",
@@ -22,15 +27,12 @@ def python_loader(interface: ModelInterface, library: str) -> bytes:
         alignment=ALIGNMENT,
         inputs=_described(interface.inputs),
         outputs=_described(interface.outputs),
-        checks=ascii(interface.checks),
-        self_test=_SELF_TEST.format(name=interface.name) * interface.has_self_test,
+        checks=ascii(interface.guards),
+        self_test=interface.for_self_test(_SELF_TEST),
     )
 
 
 def _described(tensors: Sequence[ExportedTensor]) -> str:
-    def dtype(tensor: ExportedTensor) -> str:
-        is_beyond_numpy = tensor.type in NARROW_FLOATS and tensor.type is not ElementType.FLOAT16
-        return tensor.storage if is_beyond_numpy else tensor.type.dtype.name
-
-    lines = (f"    {each.as_dict() | {'dtype': dtype(each)}!a},\n" for each in tensors)
+    described = (each.as_dict() | {"dtype": numpy_dtype(each.type).name} for each in tensors)
+    lines = (f"    {each!a},\n" for each in described)
     return f"[\n{''.join(lines)}]"

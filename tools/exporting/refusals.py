@@ -30,7 +30,8 @@ def refusal(entry: EntryPoint, shapes: Sequence[Shape], plan: Plan | None) -> Ex
     if plan is None:
         found = survey(entry.model, entry.subgraph, list(shapes), entry.settings)
         reasons = {i: reason for i, reason in found.refusals.items() if i is not None}
-        reasons |= {i: reason for i, reason in found.reasons.items() if reason and reasons}
+        if reasons:  # Otherwise the planner's own error is the one to report.
+            reasons |= {i: reason for i, reason in found.reasons.items() if reason}
     else:
         plans = [*(_plans_of_a_call(entry, shapes) if plan.dynamic_node else ()), plan]
         reasons = {x.operator: x.reason for each in plans for x in each.placements() if x.reason}

@@ -19,8 +19,9 @@ _FLOATS = {"float16": "half", "float32": "float", "float64": "double"}
 _BITS = {"half": 16, "float": 32, "double": 64, "ptr": 64, "i8": 8, "i16": 16, "i32": 32, "i64": 64}
 
 
-# The stack comes before all data. So an address stays positive even well before its tensor's start.
-LOWEST_WASM_ADDRESS = 2**18
+# The stack comes first in memory, so all data lies above this address. A pointer that is less than
+# this far before its tensor is therefore not negative, and adding that distance cannot wrap.
+WASM_STACK_BYTES = 2**18
 
 
 class Type(NamedTuple):
@@ -202,10 +203,10 @@ class Value:
     def _moved(self, offset: "Value | float") -> "Value":
         """In WebAssembly, a load or a store can add a constant only if the sum cannot wrap."""
         f, is_constant = self.function, not isinstance(offset, Value)
-        operands = f"i8, {self}, {'i64 ' * is_constant}{offset}"
+        operands = f"i8, {self}, i64 {offset}" if is_constant else f"i8, {self}, {offset}"
         if f.target.family != "wasm":
             return f.emit(POINTER, f"getelementptr {operands}")
-        if is_constant and 0 < offset < LOWEST_WASM_ADDRESS // 2:
+        if is_constant and 0 < offset < WASM_STACK_BYTES // 2:
             return f.emit(POINTER, f"getelementptr nuw {operands}")
         # This intrinsic does nothing, but it keeps loop strength reduction from dropping `nuw`.
         moved = f.emit(POINTER, f"getelementptr {operands}")

@@ -179,7 +179,7 @@ class RegisterTile:
         """
         f, whole, size = inputs.function, steps // self.k_split, self.pixels * self.vectors
         chains = [accs, *(self.zeroed(f) for _ in range(self._chains(steps) - 1))]
-        most = 1 if self.target.loads_first else min(max(_UNROLLED_PRODUCTS // size, 1), 8)
+        most = 1 if self.target.hoists_loads else min(max(_UNROLLED_PRODUCTS // size, 1), 8)
         unrolled = max(next(n for n in range(most, 0, -1) if whole % n == 0), len(chains))
 
         def run(first: Value, counts: Sequence[int]) -> None:
@@ -326,7 +326,7 @@ def _fitting_tiles(target: Target, k_split: int, work: Workload) -> Iterator[Reg
     widest = min(ceil_div(work.channels * k_split, target.lanes), _LONGEST_SIDE)
     for width in range(1, widest + 1):
         tallest = min(max(spare // width - 1, spare // (width + 1)), _LONGEST_SIDE)
-        if target.loads_first:  # The inputs and the weights all stay in registers.
+        if target.hoists_loads:  # The inputs and the weights all stay in registers.
             tallest = min((target.registers - 1 - width) // (width + 1), _LONGEST_SIDE)
         if not tallest:
             break

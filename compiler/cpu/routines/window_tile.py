@@ -93,7 +93,7 @@ def _fastest_tile(
     heights = _even_tiles(rows, 2, 1)
     if rows.taps * columns.taps <= _UNROLLED_WINDOW:
         heights += _even_tiles(rows, _MOST_ROWS, rows.taps)
-    if target.loads_first:  # The loads of a whole window would not fit in the registers.
+    if target.hoists_loads:  # The loads of a whole window would not fit in the registers.
         heights = [TileAxis(rows, 1, 1)]
     options, most_outputs = [], target.registers // 2 + 1
     for tall, wide in product(heights, _even_tiles(columns, _MOST_COLUMNS, across)):

@@ -3,14 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from lucilite.compiler.backend import CompilerError, Source
-from lucilite.compiler.cpu.runtime.assembly import Assembly, assemble
-from lucilite.compiler.cpu.selection import RoutineSelector
-from lucilite.compiler.cpu.target import Target
+from lucilite.compiler.cpu.backend import CpuBackend
+from lucilite.compiler.cpu.runtime.assembly import Assembly
 from lucilite.kernels.memory import Allocations
 from lucilite.kernels.operand import Operand
 from lucilite.kernels.primitives import Primitive
 from lucilite.models.element_type import Array
-from lucilite.models.limits import Limits
 
 
 class AssembledProgram:
@@ -26,18 +24,6 @@ class AssembledProgram:
         return [Source(f"{x.kind}.ll", x.render()) for x in self.assembly.routines[1:]]
 
 
-class ExportBackend:
-    name = "cpu"
-    device = "CPU"
-    fallback = None
-    works_in_arena = True
-
-    def __init__(self, target: Target, limits: Limits) -> None:
-        self._target, self._limits, self._selector = target, limits, RoutineSelector(target)
-
-    def check(self, primitive: Primitive) -> None:
-        self._selector.check(primitive)
-
+class ExportBackend(CpuBackend):
     def compile(self, primitives: Sequence[Primitive], *_: object) -> AssembledProgram:
-        instructions = self._selector.instructions(primitives)
-        return AssembledProgram(assemble(instructions, self._target, 1, self._limits))
+        return AssembledProgram(self.assemble(primitives))

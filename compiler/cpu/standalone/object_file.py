@@ -77,10 +77,8 @@ def _compile(
         for each in [*module.functions, *module.global_variables]:
             if each.name in sources and each.name not in public:
                 is_loaded = each.name == CONSTANTS and target.family == "wasm"
-                each.name, each.linkage = (
-                    f"{name}_{each.name}",
-                    "external" if is_loaded else "internal",
-                )
+                each.linkage = "external" if is_loaded else "internal"
+                each.name = f"{name}_{each.name}"
         return compiler.emit_object(machine, module)
 
 

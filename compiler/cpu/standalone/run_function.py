@@ -23,13 +23,13 @@ from lucilite.compiler.cpu.standalone.constant_block import CONSTANTS, ConstantB
 from lucilite.compiler.cpu.standalone.program import StandaloneProgram
 from lucilite.models.element_type import Array
 
-_CHECK = -2  # Like `JUMP`, it takes the place of a routine's number.
+_GUARD = -2  # Like `JUMP`, it takes the place of a routine's number.
 
 
 class _Region(enum.IntEnum):
     ARENA = 0
     CONSTANTS = 1
-    NULL = 2  # An offset from here is a size.
+    NUMBER = 2  # The offset is the value itself: a dynamic size.
 
 
 def routine_symbol(program: StandaloneProgram, number: int) -> str:
@@ -37,7 +37,7 @@ def routine_symbol(program: StandaloneProgram, number: int) -> str:
 
 
 def run_function(program: StandaloneProgram, name: str, block: ConstantBlock) -> Function:
-    """It returns 0, or else the number of the check that failed, counted from 1."""
+    """It returns 0, or else the number of the guard that failed, counted from 1."""
     f = Function(f"{name}_run", program.target, POINTER)
     (arena,), constants, word = f.parameters, f.address_of(CONSTANTS), f.index_type
     word_bytes, records = word.bits // 8, _records(program.assembly.image)
@@ -49,23 +49,24 @@ def run_function(program: StandaloneProgram, name: str, block: ConstantBlock) ->
     with f.loop(0, len(program.assembly.image.references)) as at:
         region, offset = _words(arguments + at * (2 * word_bytes), 2)
         base = region.compare("eq", _Region.ARENA).choose(arena, constants).cast("ptrtoint", word)
-        address = region.compare("eq", _Region.NULL).choose(offset, base + offset)
+        address = region.compare("eq", _Region.NUMBER).choose(offset, base + offset)
         (addresses + at * ARGUMENT_BYTES).store(address)
 
     position, status = Variable(f.index(0)), Variable(f.constant(INT32, 0))
     with f.forever() as done:
         f.leave(done, position.get() >= len(records))
-        code, first, operand = _words(first_record + position.get() * (3 * word_bytes), 3)
+        code, first, last_word = _words(first_record + position.get() * (3 * word_bytes), 3)
+        items = destination = guard_number = last_word
         table = addresses + first * ARGUMENT_BYTES
         position.set(position.get() + 1)
         for case in f.switch(code, sorted({*records[:, RecordField.CODE].tolist()})):
             if case >= 0:
-                f.call(routine_symbol(program, case), VOID, table, scratch, f.index(0), operand)
+                f.call(routine_symbol(program, case), VOID, table, scratch, f.index(0), items)
                 continue
             with f.when(table.load(POINTER).load(Type("i8")).compare("eq", 0)):
-                position.set(operand if case == JUMP else f.index(len(records)))
-                if case == _CHECK:
-                    status.set(operand.cast("trunc", INT32))
+                position.set(destination if case == JUMP else f.index(len(records)))
+                if case == _GUARD:
+                    status.set(guard_number.cast("trunc", INT32))
     f.result = status.get()
     return f
 
@@ -76,10 +77,10 @@ def _words(address: Value, count: int) -> list[Value]:
 
 
 def _records(image: ProgramImage) -> Array:
-    """The first three words of each instruction. A guard's destination becomes its status."""
+    """The first three words of each instruction. A guard's destination becomes its number."""
     records = image.instructions[:, :3].copy()
-    for status, (at, *_) in enumerate(image.guards, 1):
-        records[at, [RecordField.CODE, RecordField.DESTINATION]] = _CHECK, status
+    for number, (at, *_) in enumerate(image.guards, 1):
+        records[at, [RecordField.CODE, RecordField.DESTINATION]] = _GUARD, number
     return records
 
 
@@ -89,7 +90,7 @@ def _arguments(program: StandaloneProgram, block: ConstantBlock) -> Array:
     places = [
         *((_Region.ARENA, offsets[each]) for each in image.tensors),
         *((_Region.CONSTANTS, block.add_shared(each)) for each in image.constants),
-        (_Region.NULL, 0),
+        (_Region.NUMBER, 0),
     ]
     arguments: Array = np.array(places)[image.references]
     arguments[:, 1] += image.offsets

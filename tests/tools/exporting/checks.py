@@ -2,14 +2,14 @@
 
 import json
 import warnings
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from lucilite import Interpreter, LuciliteError, ModelWarning, export, load_model, serialize_model
+from lucilite.interpreter.core.settings import Settings
 from lucilite.tools.conformance.generation.catalog import recipes_for
-from lucilite.tools.exporting.refusals import ExportError
+from lucilite.tools.inspection.survey import survey
 from lucilite.tools.oracle.client import OPTIMIZED, OracleRefusedError
 from lucilite.tools.oracle.matching import MODEL_TOLERANCE, difference
 from lucilite.tools.seeding.seeded_inputs import seeded_inputs
@@ -39,11 +39,18 @@ class PublicModel:
         shapes = [(None, shape) for shape in self.shapes]
         return export(self.model, folder, name=self.name, target=target, shapes=shapes, **options)
 
-    def expected(self, calls=None):
+    def expected(self):
         try:
-            return litert.run_calls(self._content, calls or self.calls)
+            return litert.run_calls(self._content, self.calls)
         except OracleRefusedError:
-            return litert.run_calls(self._content, calls or self.calls, OPTIMIZED)
+            return litert.run_calls(self._content, self.calls, OPTIMIZED)
+
+
+def compiles_wholly(model, shapes):
+    """Whether the interpreter runs it without NumPy, on inputs and outputs of a fixed size."""
+    found, graph = survey(model, 0, list(map(tuple, shapes)), Settings("cpu")), model.subgraphs[0]
+    is_fixed = all(graph.tensors[i].type.is_fixed_width for i in (*graph.inputs, *graph.outputs))
+    return is_fixed and not found.refusals and "reference" not in found.backends.values()
 
 
 def worst_error(results, expected):
@@ -75,7 +82,7 @@ def failing_cases(operators, target, folder, every=32, most=None):
             case = recipe.make()[0]
             shapes = [(None, each.shape) for each in case.inputs]
             model = _with_dynamic_shapes(case) if len(exports) % 2 else case.model
-            with suppress(ExportError):
+            if compiles_wholly(model, [each.shape for each in case.inputs]):
                 name = f"case{len(exports)}"
                 exports.append(export(model, folder, name=name, target=target, shapes=shapes))
                 calls.append(case.calls)

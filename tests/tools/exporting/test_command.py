@@ -39,6 +39,7 @@ def test_the_name_comes_from_the_file(file, name, lucilite, tmp_path):
         ("", "has dynamic dimensions; give --shape 1,N,N,3"),
         ("--shape 1,8,8,4", "CONV_2D"),
         ("--name a-b", "must start with a letter"),
+        ("--name numpy --shared", "already has a meaning in Python"),
         ("--name ../a", "must start with a letter"),
         ("--target aarch64-linux --cpu avx2", "aarch64-linux takes one of neon, neon-dot"),
         ("--target wasm --shared", "wasm is always linked"),

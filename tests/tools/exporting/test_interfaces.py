@@ -4,11 +4,13 @@ import json
 import runpy
 import shutil
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from lucilite import ModelBuilder, export
+from lucilite.models import Quantization, Signature
 from lucilite.tools.exporting import self_test
 from tests.tools.exporting import samples
 from tests.tools.exporting.systems import build, output_of, tool
@@ -42,6 +44,25 @@ def test_the_header_describes_each_tensor_and_names_stay_text(standard, tmp_path
             1-M_INPUT_0_ZERO_POINT, M_INPUT_0_SCALE == 0.1f, (int)sizeof(M_INPUT_1_TYPE), m_run(m));
         fwrite(M_INPUT_0_NAME, 1, sizeof M_INPUT_0_NAME - 1, stdout);"""
     assert run_c(tmp_path, body, "m", flags=[standard]) == f"2 3 6 1 6 1 2 0 {HOSTILE}"
+
+
+def test_a_signature_is_chosen_and_each_channel_may_have_a_scale(tmp_path):
+    builder = ModelBuilder()
+    scales = Quantization(np.float32([0.5, 0.25]), np.int64([0, 0]), 1)
+    second = builder.build(
+        builder.op("DEQUANTIZE", builder.input([1, 2], "int8", scales), dtype="float32")
+    )
+    graphs = *samples.negation().subgraphs, *second.subgraphs
+    model = replace(second, subgraphs=graphs, signatures=(Signature("k", 1, {"x": 0}, {"y": 1}),))
+    export(model, tmp_path, name="m", signature="k")
+    body = """
+        float scales[] = M_INPUT_0_SCALES;
+        m_reset(m);
+        int8_t *x = m_input(m, 0);
+        x[0] = x[1] = 8;
+        m_run(m);
+        printf("%d %g %g", M_INPUT_0_AXIS, scales[1], ((const float *)m_output(m, 0))[1]);"""
+    assert run_c(tmp_path, body, "m") == "1 0.25 2"
 
 
 def test_a_cache_is_updated_in_place_and_a_failed_check_is_explained(tmp_path):
@@ -85,8 +106,10 @@ def test_javascript_instances_are_separate_and_check_their_arguments(tmp_path):
     export(samples.negation(HOSTILE), tmp_path, name="n", target="wasm")
     body = """
         import { readFileSync } from "node:fs";
+        import { fileURLToPath } from "node:url";
         const bytes = (name) => readFileSync(new URL(name, import.meta.url));
-        const [a, b] = [await load(), await load(bytes("m.wasm"))];
+        const path = fileURLToPath(new URL("m.wasm", import.meta.url));
+        const [a, b] = [await load(), await load(path)];
         const x = Float32Array.of(7, 8, 9);
         const results = [a.run(x), a.run(x), b.run(x), (a.reset(), a.run(x))];
         const message = (call) => Promise.resolve().then(call).catch((error) => error.message);
@@ -98,6 +121,7 @@ def test_javascript_instances_are_separate_and_check_their_arguments(tmp_path):
         console.log(JSON.stringify([firsts, messages, inputs[0].name]));"""
     firsts, messages, name = run_js(tmp_path, body)
     assert (firsts, name) == ([1, 7, 1, 1], HOSTILE)
+    assert "run(input0: Float32Array): [Float32Array];" in (tmp_path / "m.d.mts").read_text()
     assert messages == [
         "run() takes 1 array(s); it was given 0",
         "input 0 must be Float32Array(3); it is not a typed array",

@@ -7,7 +7,7 @@ from lucilite import Interpreter, export
 from lucilite.tools.oracle.matching import MODEL_TOLERANCE
 from lucilite.tools.seeding.seeded_inputs import seeded_inputs
 from tests.tools.exporting import checks, samples
-from tests.tools.exporting.systems import run_exported
+from tests.tools.exporting.systems import LINUX, output_of, run_exported, tool
 
 # Between them: int8, uint8, int16, float and hybrid layers, loops and both kinds of state.
 PUBLIC_MODELS = "wake_okay_nabu_int8 keyword_svdf_int8 ambiq_lstm_16x8 precise_gru tiny_kws_hybrid"
@@ -66,12 +66,25 @@ def test_rounding_and_float16_need_no_library(target, tmp_path, rng):
 @pytest.mark.parametrize("precision", ["int8", "float32"])
 def test_the_demo_matches_the_interpreter(target, precision, tmp_path):
     interpreter = Interpreter(samples.DEMO.replace("int8", precision))
-    inputs = seeded_inputs(interpreter.model, [(1, 21, 30, 3)])
+    calls = [seeded_inputs(interpreter.model, [(1, 21, 30, 3)]) for _ in range(2)]
     if precision == "float32":
-        inputs[0][0, 10, 10] = 1e6  # Winograd's method computes this patch directly.
-    (actual,) = results_of(target, tmp_path, demo=(interpreter.model, [inputs])).values()
+        calls[1][0][0, 10, 10] = 1e3  # Winograd's method computes this patch directly.
+    (actual,) = results_of(target, tmp_path, demo=(interpreter.model, calls)).values()
     allowed = 0 if target == "host" else MODEL_TOLERANCE
-    assert checks.worst_error(actual, [interpreter.run(*inputs)]) <= allowed
+    assert checks.worst_error(actual, [interpreter.run(*each) for each in calls]) <= allowed
+
+
+@pytest.mark.parametrize(
+    ("system", "cpu", "instruction"),
+    [("x86_64-linux", "avx-vnni", b"vpdpbusd"), ("aarch64-linux", "neon-dot", b"sdot")],
+)
+def test_cpu_picks_another_instruction_set(system, cpu, instruction, tmp_path):
+    disassemble, found = [tool(f"{LINUX[system][0]}-objdump"), "-d", tmp_path / "m.o"], []
+    for choice in None, cpu:
+        shapes = [(None, (1, 1, 1, 3))]
+        export(samples.DEMO, tmp_path, name="m", target=system, cpu=choice, shapes=shapes)
+        found.append(instruction in output_of(disassemble))
+    assert found == [False, True]
 
 
 @pytest.fixture(scope="module")

@@ -23,7 +23,7 @@ DROP = """([name, bytes]) => {
 }"""
 
 
-def test_a_dropped_picture_is_upscaled_as_the_interpreter_would(browser, tmp_path):
+def test_a_dropped_image_is_upscaled_as_the_interpreter_would(browser, tmp_path):
     tool("zig")
     files = export(DEMO, tmp_path, name="upscale", target="wasm", shapes=[(None, (1, 136, 136, 3))])
     assert sum(x.stat().st_size for x in files.files) < Path(DEMO).stat().st_size + 100_000

@@ -2,7 +2,7 @@
 
 import argparse
 
-from lucilite.compiler.cpu.standalone.systems import HOST, SYSTEMS
+from lucilite.compiler.cpu.standalone.export_targets import CROSS_TARGETS, HOST
 from lucilite.tools.cli.limits import chosen_limits
 from lucilite.tools.cli.options import add_arithmetic_option, add_model_argument, add_shape_option
 from lucilite.tools.cli.terminal import printable, show
@@ -13,7 +13,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_argument(parser)
     parser.add_argument("-o", "--output", required=True, metavar="DIR", help="the folder to write")
     parser.add_argument("--name", help="starts each file and symbol; default: the model's")
-    parser.add_argument("--target", choices=[HOST, *SYSTEMS], default=HOST, help="default: host")
+    parser.add_argument(
+        "--target", choices=[HOST, *CROSS_TARGETS], default=HOST, help="default: host"
+    )
     explanation = "an instruction set, such as avx2, neon-dot or relaxed-simd"
     parser.add_argument("--cpu", metavar="SET", help=f"{explanation}; default: the target's")
     add_shape_option(parser)
