@@ -12,7 +12,6 @@ from contextlib import suppress
 
 from lucilite.tools.oracle.child import _LiteRT
 
-GENAI = "genai"  # The optimized kernels, and the custom operators that the wheel adds on request.
 CRASHED = "it crashed"
 
 _REQUESTS_PER_WORKER = 200  # Limits the harm that a model can do to the answers after it.
@@ -63,23 +62,9 @@ def _in_worker(requests):
 
 def _answer(runtime, content, inputs):
     try:
-        if runtime == GENAI:
-            return _WithGenAI(content).call(inputs, None)
         return _LiteRT(runtime, content, keeps_tensors=False).call(inputs, None)
     except Exception as error:
         return str(error)
-
-
-class _WithGenAI(_LiteRT):
-    def __init__(self, content):
-        from ai_edge_litert import interpreter, pywrap_genai_ops
-
-        self._is_allocated = False
-        self._interpreter = interpreter.InterpreterWithCustomOps(
-            custom_op_registerers=[pywrap_genai_ops.GenAIOpsRegisterer],
-            model_content=content,
-            experimental_op_resolver_type=interpreter.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
-        )
 
 
 if __name__ == "__main__":

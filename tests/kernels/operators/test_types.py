@@ -19,13 +19,14 @@ from lucilite.tools.conformance.generation.catalog import catalog
 from lucilite.tools.conformance.support import StoredOperator, litert_support
 from lucilite.tools.oracle.client import OPTIMIZED, REFERENCE, XNNPACK
 from lucilite.tools.oracle.matching import difference
-from tests.support.litert_batches import GENAI, ask_litert
+from tests.support.litert_batches import ask_litert
 from tests.support.retyping import forms_of, our_results
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="LiteRT runs in forked processes")
 
 NOT_OPERATORS = {"CUSTOM", "DELEGATE", "PLACEHOLDER_FOR_GREATER_OP_CODES"}
 BUILTINS = set(schema.enum_names("BuiltinOperator").values()) - NOT_OPERATORS
+RUNTIMES = REFERENCE, OPTIMIZED, XNNPACK
 # Enough to tell a result that was rounded to a narrower type from one of misread bytes.
 ROUGH_TOLERANCE = 0.02
 
@@ -36,7 +37,7 @@ def missing_operators(names):
     for name in names:
         builder = ModelBuilder()
         content = serialize_model(builder.build(builder.op(name)))
-        requests.append((REFERENCE if name in BUILTINS else GENAI, content, []))
+        requests.append((REFERENCE if name in BUILTINS else OPTIMIZED, content, []))
     unknown = re.compile(
         "Didn't find op for builtin opcode|unresolved custom op|Select TensorFlow op"
     )
@@ -57,9 +58,8 @@ def missing_forms(names):
     asked, requests = [], []
     for form in (form for name in names for form in refused_forms(name)):
         content = serialize_model(form.case.model)
-        runtimes = REFERENCE, OPTIMIZED, XNNPACK, *[GENAI] * (form.operator not in BUILTINS)
-        asked += [form] * len(runtimes)
-        requests += [(runtime, content, form.case.inputs) for runtime in runtimes]
+        asked += [form] * len(RUNTIMES)
+        requests += [(runtime, content, form.case.inputs) for runtime in RUNTIMES]
     answers = zip(asked, ask_litert(requests), strict=True)
     return sorted({str(form) for form, answer in answers if is_accepted(form, answer)})
 
