@@ -64,8 +64,10 @@ class Support:
     only_these_types: bool = False  # Whether it is known to refuse all others.
     refuses: Conditions = field(default_factory=dict)
     bugs: Conditions = field(default_factory=dict)  # When it runs, but gives a wrong result.
-    # For LiteRT: what judges the operator in a model if the reference refuses it or has a bug.
-    judge: Judge | None = None
+    # The next two fields describe only LiteRT. It runs some types only because it does not check
+    # them, and lucilite need not accept those.
+    misreads: Conditions = field(default_factory=dict)
+    judge: Judge | None = None  # For an operator in a model, if it is refused or meets a bug.
     # The remaining fields describe only TFLite Micro.
     own_arithmetic: bool = False  # Whether its results can differ from LiteRT's in rounding.
     infers_shape: bool = False  # Whether it computes its output's shape. Most trust the file.
@@ -99,16 +101,12 @@ def litert_judge(operator: Operator) -> Judge | None:
 
 
 def litert_bug(graph: Subgraph, operator: Operator, shapes: Mapping[int, Shape]) -> str | None:
-    """Why LiteRT's result for this operator would be wrong, if it would."""
+    """Why LiteRT's result for this custom operator would be wrong, if it would."""
     if not operator.is_custom:  # LiteRT defines the builtin ones, so their cases need no import.
         return None
-    support, stored = (
-        litert_support(registry_name(operator)),
-        StoredOperator(graph, operator, shapes),
-    )
-    return next(
-        (why for why, applies in (support or Support()).bugs.items() if applies(stored)), None
-    )
+    support = litert_support(registry_name(operator)) or Support()
+    stored = StoredOperator(graph, operator, shapes)
+    return next((why for why, applies in support.bugs.items() if applies(stored)), None)
 
 
 def _import_cases(name: str) -> bool:

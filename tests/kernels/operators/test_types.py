@@ -1,7 +1,7 @@
 """lucilite has every operator that LiteRT has, in every combination of types that LiteRT runs.
 
 LiteRT is asked; nothing here lists operators or types. Where it runs a combination only because
-it does not check the types, the operator's cases file says so, with `on_litert(bugs=...)`.
+it does not check the types, the operator's cases file says so, with `on_litert(misreads=...)`.
 """
 
 import os
@@ -72,11 +72,9 @@ def refused_forms(name):
 
 
 def is_misread(form):
-    support, stored = (
-        litert_support(form.operator),
-        StoredOperator(*form.case.find(form.operator), {}),
-    )
-    return support and any(applies(stored) for applies in support.bugs.values())
+    support = litert_support(form.operator)
+    stored = StoredOperator(*form.case.find(form.operator), {})
+    return support and any(applies(stored) for applies in support.misreads.values())
 
 
 def is_accepted(form, answer):

@@ -83,7 +83,10 @@ class _RecodedForXnnpack:
 
 on_litert(POOL, refuses=XNNPACK_ONLY, judge=_pool_and_arg_max)
 on_litert(
-    UNPOOL, refuses=XNNPACK_ONLY, bugs=misread(1, "indices", "float32"), judge=_RecodedForXnnpack()
+    UNPOOL,
+    refuses=XNNPACK_ONLY,
+    misreads=misread(1, "indices", "float32"),
+    judge=_RecodedForXnnpack(),
 )
 
 

@@ -48,7 +48,7 @@ _MUL_BUGS: Conditions = {
     _BYTE_OUTPUT: lambda op: op.type(0) == "int16" != op.output_type and op.is_quantized(0),
 }
 
-on_litert("MUL", bugs=miswritten("int16 to int8", "int16 to uint8"))
+on_litert("MUL", misreads=miswritten("int16 to int8", "int16 to uint8"))
 on_micro("ADD", "float32 int8 int16 int32", own_arithmetic=True, bugs=_ADD_BUGS)
 on_micro("SUB", "float32 int8 int16 int32", own_arithmetic=True)
 on_micro("MUL", "float32 int8 int16 int32", bugs=_MUL_BUGS)

@@ -26,7 +26,6 @@ _BUGS: Conditions = {
     ),
     "it ignores logit_cap": lambda op: bool(op.custom_options.get("logit_cap")),
     **STORED_SHAPE,
-    **misread(0, "queries", "float32"),
 }
 
 
@@ -45,7 +44,13 @@ def _from_builtins(litert: RunBuiltin, case: Case, *inputs: Array) -> list[Array
     return [litert("BATCH_MATMUL", weights, values).transpose(0, 2, 1, 3)]
 
 
-on_litert(ATTENTION, refuses=GENERATIVE_AI, bugs=_BUGS, judge=_from_builtins)
+on_litert(
+    ATTENTION,
+    refuses=GENERATIVE_AI,
+    bugs=_BUGS,
+    misreads=misread(0, "queries", "float32"),
+    judge=_from_builtins,
+)
 
 
 def _attention(draw: Draw, batch: int, tokens: int, groups: int, **options: Any) -> Case:

@@ -37,7 +37,7 @@ _BATCHES: list[tuple[Shape, Shape]] = [
 ]
 
 on_micro("BATCH_MATMUL", "float32 int8 int16")
-on_litert("BATCH_MATMUL", refuses=PLAIN_BLOCK_SIZE, bugs=miswritten("int8 to int32"))
+on_litert("BATCH_MATMUL", refuses=PLAIN_BLOCK_SIZE, misreads=miswritten("int8 to int32"))
 
 
 @cases("BATCH_MATMUL", [INT8], count=2, micro_bug=BLOCKWISE_BUG)

@@ -11,7 +11,7 @@ BATCH = "SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND"
 _UNSET_PADDING = "it pads int8 with memory that it never set, not the zero point"
 _BUGS: Conditions = {_UNSET_PADDING: lambda op: op.type(0) == "int8" and op.may_be_nonzero(2)}
 
-on_litert("SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND", bugs=misread_as_integers(1, "the block shape"))
+on_litert("SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND", misreads=misread_as_integers(1, "the block shape"))
 on_micro("SPACE_TO_BATCH_ND", "float32 int8", bugs=_BUGS)
 on_micro("BATCH_TO_SPACE_ND", "float32 int8")
 

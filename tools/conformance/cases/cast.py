@@ -23,7 +23,7 @@ _BUGS: Conditions = {
 
 on_litert(
     "BITCAST",
-    bugs={
+    misreads={
         "it takes an element of 4 or 2 bits for a whole byte": lambda op: any(
             x in PACKED.split() for x in (op.type(0), op.output_type)
         )

@@ -63,9 +63,9 @@ on_micro(PLANAR, "float32 int8 int16", refuses=DYNAMIC_RANGE)
 on_litert(
     "CONV_2D",
     refuses={"it needs a bias": lambda op: len(op.inputs) < 3},
-    bugs=_OTHER_WEIGHTS,
+    misreads=_OTHER_WEIGHTS,
 )
-on_litert("DEPTHWISE_CONV_2D", bugs={**MISMATCHED_WEIGHTS, **_OTHER_WEIGHTS})
+on_litert("DEPTHWISE_CONV_2D", misreads={**MISMATCHED_WEIGHTS, **_OTHER_WEIGHTS})
 
 
 def _convolution(

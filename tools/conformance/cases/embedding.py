@@ -20,7 +20,7 @@ _BUGS: Conditions = {_FIRST_SCALE: lambda op: op.is_per_channel(1) and "float" i
 
 on_litert(
     "EMBEDDING_LOOKUP",
-    bugs={
+    misreads={
         "it reads the table as integers if the output is of another type": lambda op: (
             op.type(1) != op.output_type and "int" not in op.type(1)
         )

@@ -81,7 +81,7 @@ _MISREAD: Conditions = {
 }
 
 on_micro(DENSE, "float32 int8 int16", own_arithmetic=True, refuses=DYNAMIC_RANGE)
-on_litert(DENSE, refuses=PLAIN_BLOCK_SIZE, bugs=_MISREAD)
+on_litert(DENSE, refuses=PLAIN_BLOCK_SIZE, misreads=_MISREAD)
 
 
 @cases(DENSE, (FLOAT, INT8, UINT8, INT16), count=6)

@@ -14,7 +14,7 @@ from lucilite.tools.conformance.generation.draw import Draw
 from lucilite.tools.conformance.generation.operands import Input, OutputSpec
 from lucilite.tools.conformance.support import misread_as_integers, on_litert
 
-on_litert("ONE_HOT", bugs=misread_as_integers(1, "the depth"))
+on_litert("ONE_HOT", misreads=misread_as_integers(1, "the depth"))
 
 
 @copy_cases("ONE_HOT", "float32 int8 uint8 int32 int64 bool", count=3)

@@ -10,9 +10,13 @@ from lucilite.tools.conformance.support import STORED_SHAPE, Conditions, misread
 ROTATION = "aeq.hadamard_rotation"
 _OPTIMIZED_ONLY: Conditions = {"its reference kernels lack this operator": lambda op: True}
 
-_BUGS = {**STORED_SHAPE, **misread(0, "an input", "float32")}
-
-on_litert(ROTATION, refuses=_OPTIMIZED_ONLY, bugs=_BUGS, judge=BY_OPTIMIZED)
+on_litert(
+    ROTATION,
+    refuses=_OPTIMIZED_ONLY,
+    bugs=STORED_SHAPE,
+    misreads=misread(0, "an input", "float32"),
+    judge=BY_OPTIMIZED,
+)
 
 
 @cases(ROTATION, count=8)

@@ -11,7 +11,7 @@ _ROW_BYTES = 1, 3, 4, 12, 13, 28, 29, 60, 61, 124, 125, 300
 
 on_litert(
     "LSH_PROJECTION",
-    bugs=misread(0, "seeds", "float32")
+    misreads=misread(0, "seeds", "float32")
     | {"it writes int32, whatever the output's type": lambda op: op.output_type != "int32"},
 )
 

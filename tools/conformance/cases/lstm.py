@@ -49,15 +49,15 @@ _CELL_GATE = 3, 7, 14
 _DYNAMIC_RANGE_BUG = "it reads dynamic-range weights as floats"
 _BUGS: Conditions = {_DYNAMIC_RANGE_BUG: lambda op: "float" in op.type(0) and "int" in op.type(2)}
 
-# TFLite Micro accepts uint8 only in the weights, which it then misreads.
 on_litert(
     f"LSTM {SEQUENCE}",
-    bugs={
+    misreads={
         "it reads the cell state beside int8 inputs as int16": lambda op: (
             op.type(0) == "int8" and op.type(19) != "int16"
         )
     },
 )
+# TFLite Micro accepts uint8 only in the weights, which it then misreads.
 on_micro(SEQUENCE, "float32 int8 uint8 int16", own_arithmetic=True, bugs=_BUGS)
 
 

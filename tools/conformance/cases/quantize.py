@@ -30,7 +30,7 @@ from lucilite.tools.conformance.support import (
 _FIRST_SCALE = "it uses the first scale for every channel"
 _BUGS: Conditions = {_FIRST_SCALE: lambda op: op.is_per_channel(0)}
 
-on_litert("FAKE_QUANT", bugs=misread(0, "an input", "float32"))
+on_litert("FAKE_QUANT", misreads=misread(0, "an input", "float32"))
 on_micro("QUANTIZE", "float32 int8 uint8 int16 int32")
 on_micro("DEQUANTIZE", QUANTIZED, only_these_types=True, bugs=_BUGS)
 on_litert("DEQUANTIZE", refuses=PLAIN_BLOCK_SIZE)

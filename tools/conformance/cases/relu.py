@@ -20,7 +20,7 @@ CLAMPS = "RELU RELU6 RELU_N1_TO_1 RELU_0_TO_1"
 
 on_litert(
     "PRELU",
-    bugs={
+    misreads={
         "it reads alpha as the input's type, or as int8 beside int16": lambda op: (
             op.type(1) != ("int8" if op.type(0) == "int16" else op.type(0))
         )

@@ -19,7 +19,7 @@ from lucilite.tools.conformance.support import miswritten, on_litert, on_micro
 
 _PROBABILITIES = {"int8": (1 / 256, -128), "uint8": (1 / 256, 0), "int16": (1 / 65536, -32768)}
 
-on_litert("SOFTMAX", bugs=miswritten("int8 to int16", "uint8 to int16"))
+on_litert("SOFTMAX", misreads=miswritten("int8 to int16", "uint8 to int16"))
 on_micro("SOFTMAX", "float32 int8 int16", own_arithmetic=True)
 on_micro("LOG_SOFTMAX", "float32 int8")
 

@@ -9,8 +9,8 @@ from lucilite.tools.conformance.generation.draw import Draw
 from lucilite.tools.conformance.generation.operands import Input, OutputSpec
 from lucilite.tools.conformance.support import misread_as_integers, on_litert, on_micro
 
-on_litert("SPLIT", bugs=misread_as_integers(0, "the axis"))
-on_litert("SPLIT_V", bugs=misread_as_integers(2, "the axis"))
+on_litert("SPLIT", misreads=misread_as_integers(0, "the axis"))
+on_litert("SPLIT_V", misreads=misread_as_integers(2, "the axis"))
 on_micro("SPLIT SPLIT_V UNPACK", "float32 int8 int16 int32")
 
 

@@ -21,7 +21,7 @@ _BUGS: Conditions = {_NO_BIAS: lambda op: 3 not in op.inputs}
 
 on_litert(
     "SVDF",
-    bugs=misread(2, "time weights", "float32 int8 uint8 int16")
+    misreads=misread(2, "time weights", "float32 int8 uint8 int16")
     | {
         "it reads the bias as float32 beside float inputs, and otherwise as int32": lambda op: (
             op.type(3) not in ("", "float32" if op.type(0) == "float32" else "int32")

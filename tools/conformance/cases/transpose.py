@@ -6,7 +6,7 @@ from lucilite.tools.conformance.generation.common import UP_TO_64_BITS
 from lucilite.tools.conformance.generation.draw import Draw
 from lucilite.tools.conformance.support import misread_as_integers, on_litert, on_micro
 
-on_litert("TRANSPOSE", bugs=misread_as_integers(1, "the permutation"))
+on_litert("TRANSPOSE", misreads=misread_as_integers(1, "the permutation"))
 on_micro("TRANSPOSE", "float32 int8 int16")
 
 
