@@ -12,7 +12,7 @@ from lucilite.interpreter.core.subgraph_runner import SubgraphRunner
 from lucilite.kernels.primitives import Loop, Scatter, flattened
 from lucilite.models.format.custom_options import read_custom_options
 from lucilite.tools import cli
-from lucilite.tools.conformance.generation.subgraphs import ListBuilder
+from lucilite.tools.conformance.generation.lists import ListBuilder
 from tests.support.oracle import litert
 from tests.support.plans import planned
 

@@ -13,13 +13,9 @@ from lucilite.tools.conformance.generation.catalog import cases, copy_cases, fal
 from lucilite.tools.conformance.generation.common import UP_TO_64_BITS
 from lucilite.tools.conformance.generation.draw import Draw
 from lucilite.tools.conformance.generation.judges import Definition
+from lucilite.tools.conformance.generation.lists import ListBuilder
 from lucilite.tools.conformance.generation.operands import Input
-from lucilite.tools.conformance.generation.subgraphs import (
-    ListBuilder,
-    delay_case,
-    random_matrix,
-    variable,
-)
+from lucilite.tools.conformance.generation.subgraphs import delay_case, random_matrix, variable
 from lucilite.tools.conformance.support import on_micro
 
 # Takes a builder and a subgraph's inputs, and returns its output or a tuple of outputs.

@@ -11,7 +11,7 @@ from lucilite.tools.conformance.generation.case import Case
 from lucilite.tools.conformance.generation.catalog import cases, falls_back, refusals
 from lucilite.tools.conformance.generation.draw import Draw
 from lucilite.tools.conformance.generation.judges import Definition
-from lucilite.tools.conformance.generation.subgraphs import ListBuilder
+from lucilite.tools.conformance.generation.lists import ListBuilder
 
 _ITEMS = "float32 int32 int64 bool string"
 
