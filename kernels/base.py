@@ -55,20 +55,17 @@ class Context(Protocol):
         """Count the bytes of a resource against the memory limit, once for each key."""
 
     def repeat(
-        self, subgraph: int, inputs: Sequence[Array], goes_on: Callable[[Sequence[Array]], bool]
+        self, subgraph: int, inputs: Sequence[Array], condition: Callable[[Sequence[Array]], bool]
     ) -> list[Array]:
-        """Run a subgraph on its own outputs, for as long as `goes_on` is true of them."""
+        """Run a subgraph on its own outputs, for as long as `condition` is true of them."""
 
     def variable(self, operand: Operand) -> Array:
         """The caller's memory for a variable tensor or a pinned resource."""
 
     def inline(
-        self, subgraph: int, inputs: Sequence[Operand], spare: Collection[Operand] = ()
+        self, subgraph: int, inputs: Sequence[Operand], overwritable: Collection[Operand] = ()
     ) -> tuple[list[Primitive], list[Operand]]:
-        """Lower another subgraph for these inputs. Return its primitives and its outputs.
-
-        It may overwrite the `spare` inputs.
-        """
+        """Lower another subgraph for these inputs. Return its primitives and its outputs."""
 
 
 class Kernel(OperatorFacts):
@@ -81,8 +78,8 @@ class Kernel(OperatorFacts):
     # The types accepted for the input at position `typed_input`. With None, none is checked.
     types: ClassVar[Types | None] = None
     typed_input: ClassVar[int] = 0
-    # True if float16 operands, which `types` must allow, reach the kernel as float32. Its results
-    # are then rounded to the type of their outputs.
+    # True if float16 operands reach the kernel as float32, and its results are rounded for it.
+    # `types` must list both.
     widens_float16: ClassVar[bool] = False
     # For a kernel that models a device: its limits, such as {"max_stride": 2}.
     supports: ClassVar[Mapping[str, Any]] = {}
@@ -98,7 +95,7 @@ class Kernel(OperatorFacts):
     blockwise_inputs: ClassVar[tuple[int, ...] | None] = ()
     # True if its operands may be tensor lists.
     takes_lists: ClassVar[bool] = False
-    # True if its output may be its first input's operand, which it must then change in place.
+    # True if `self.output` may be the first input itself. The kernel must then change that input.
     updates_in_place: ClassVar[bool] = False
     # Known differences from LiteRT, one sentence each. They appear in docs/operators.md.
     differences: ClassVar[tuple[str, ...]] = ()
@@ -144,9 +141,8 @@ class Kernel(OperatorFacts):
     @classmethod
     def runs_in_float32(cls, types: Iterable[ElementType]) -> bool:
         """Whether operands of these types include float16 ones that are widened for the kernel."""
-        return (
-            cls.widens_float16 and FLOAT16 in types and {FLOAT16, FLOAT32} <= {*(cls.types or ())}
-        )
+        taken = cls.types or ()
+        return cls.widens_float16 and FLOAT16 in taken and FLOAT32 in taken and FLOAT16 in types
 
     @property
     def output(self) -> Operand:

@@ -120,7 +120,7 @@ class OperatorFacts:
 
     @classmethod
     def shared_state(cls, operator: Operator) -> Hashable:
-        """A name for the state that it changes and shares with others, if it takes no handle."""
+        """For an operator that shares state with others without a handle: that state's name."""
         return None
 
     @staticmethod

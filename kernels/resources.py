@@ -12,7 +12,7 @@ from lucilite.kernels.type_groups import BOOL
 from lucilite.models.element_type import Array, ElementType
 from lucilite.models.graph import Shape
 
-# A tuple that starts with this is the key of a cache, which is reset with the variable tensors.
+# The key of a key-value cache is a tuple that starts with this. `reset_all_variables` drops those.
 CACHE = "cache"
 
 

@@ -20,13 +20,13 @@ def configure(
     start: int,
     operands: MutableMapping[int, Operand],
     budget: MemoryBudget,
-    spare: Collection[Operand] = (),
+    overwritable: Collection[Operand] = (),
 ) -> tuple[list[Node], Node | None]:
     """Infer shapes from position `start` of the order on, adding each output to `operands`.
 
     Returns the nodes, and the first operator whose output shapes depend on data, if there is one.
-    The operators after that one can be configured only once it has run. The last reader of a
-    `spare` operand may update it in place.
+    The operators after that one can be configured only once it has run. The last reader of an
+    `overwritable` operand may update it in place.
     """
     nodes: list[Node] = []
     for position in range(start, len(schedule.order)):
@@ -38,7 +38,7 @@ def configure(
             schedule.share_folded(node)
         elif node.kernel.updates_in_place:
             is_last_reader = schedule.last_read[node.operator.inputs[0]] == position
-            if is_last_reader and node.inputs[0] in spare:
+            if is_last_reader and node.inputs[0] in overwritable:
                 node.update_in_place()
         budget.count_arrays_in(node.kernel, node)
         if not (node.is_foldable or node.has_shapes):

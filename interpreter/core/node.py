@@ -57,7 +57,7 @@ class Node:
             return kernel_class(operator, inputs, outputs, context, intermediates, place)
 
         try:
-            self._phases: Kernel | InFloat32
+            self._phases: Kernel | InFloat32  # What to configure, execute and lower.
             if kernel_class.runs_in_float32(x.type for x in self.operands):
                 self._phases = InFloat32(make_kernel, inputs, outputs)
                 self.kernel = self._phases.kernel
@@ -150,7 +150,7 @@ class Node:
             raise NotLowerableError("the `lower` that it inherits would not run the user's code")
         try:
             return [
-                self._owned(x) if isinstance(x, Guard) else x
+                self._located_guard(x) if isinstance(x, Guard) else x
                 for x in self._phases.lower(*self.inputs)
             ]
         except NotLowerableError:
@@ -158,7 +158,7 @@ class Node:
         except Exception as error:
             raise self._located(error) from _cause(error)
 
-    def _owned(self, guard: Guard) -> Guard:
+    def _located_guard(self, guard: Guard) -> Guard:
         otherwise = partial(self._handle_guard, guard)
         return replace(guard, otherwise=otherwise, operator=guard.operator or str(self))
 
@@ -172,14 +172,15 @@ class Node:
         if not isinstance(shapes, list) or any(np.isscalar(item) for item in shapes):
             shapes = [shapes]
         self._check_count(len(shapes))
-        for output, widened, given in zip(self.outputs, self.kernel.outputs, shapes, strict=True):
+        # The kernel has an operand of its own where it sees float32 in place of float16.
+        for output, own, given in zip(self.outputs, self.kernel.outputs, shapes, strict=True):
             shape: Shape = tuple(map(python_operator.index, given))
             if min(shape, default=0) < 0:
                 raise KernelError(f"output {output.name!r} would have shape {list(shape)}")
             self.kernel.context.limits.check_tensor(output.name, shape, output.type)
             if output.is_variable:
                 output.require_shape(shape, "variable")
-            output.shape = widened.shape = shape
+            output.shape = own.shape = shape
         self.has_shapes = True
 
     def _check_count(self, count: int) -> None:

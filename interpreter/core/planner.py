@@ -76,9 +76,11 @@ class Planner:
         own = dict(given)
         known = ChainMap(own, earlier)  # Not a copy, as a subgraph may have thousands of plans.
         with np.errstate(all="ignore"):
-            # Only a user could read an input again: an operator sets them all for each call.
-            spare = () if start or self._schedule.is_entry else set(given.values())
-            nodes, dynamic_node = configure(self._schedule, start, known, self._budget, spare)
+            # A user may rely on the inputs after a call. An operator sets them all again.
+            overwritable = () if start or self._schedule.is_entry else set(given.values())
+            nodes, dynamic_node = configure(
+                self._schedule, start, known, self._budget, overwritable
+            )
             indices = (i for node in nodes for i in node.operator.inputs if i is not None)
             read = {i: known[i] for i in indices if i in given or i in earlier}
             varying.set(what_varies(self._schedule.subgraph, {**given, **read}, own))
@@ -140,7 +142,7 @@ class Planner:
         return [operand.shape for operand in self._outputs(operands)]
 
     def inline(
-        self, inputs: Sequence[Operand], spare: Collection[Operand]
+        self, inputs: Sequence[Operand], overwritable: Collection[Operand]
     ) -> tuple[list[Primitive], list[Operand]]:
         """The whole subgraph as primitives within its caller's plan, and its outputs."""
         schedule, shapes = self._schedule, tuple(operand.shape for operand in inputs)
@@ -157,7 +159,7 @@ class Planner:
             raise NotLowerableError(self._last_refusal[shapes])
         operands = dict(zip(schedule.subgraph.inputs, inputs, strict=True))
         try:
-            return self._lower_subgraph(operands, spare), self._outputs(operands)
+            return self._lower_subgraph(operands, overwritable), self._outputs(operands)
         except NotLowerableError as error:
             # Remembered, as each operator that calls this subgraph would otherwise try it again.
             self._last_refusal = {shapes: str(error)}
@@ -193,11 +195,11 @@ class Planner:
         )
 
     def _lower_subgraph(
-        self, operands: dict[int, Operand], spare: Collection[Operand]
+        self, operands: dict[int, Operand], overwritable: Collection[Operand]
     ) -> list[Primitive]:
         where = f"subgraph {self._schedule.index}"
         try:
-            nodes, dynamic_node = configure(self._schedule, 0, operands, self._budget, spare)
+            nodes, dynamic_node = configure(self._schedule, 0, operands, self._budget, overwritable)
             steps = list(map(self._lower, nodes))
         except (KernelError, OperatorError):  # That is an error only if the subgraph ever runs.
             raise NotLowerableError(f"{where} fails on inputs of these shapes") from None

@@ -135,19 +135,19 @@ class Runtime:
         self.budget.hold(key, size, "with its state")
 
     def repeat(
-        self, subgraph: int, inputs: Sequence[Array], goes_on: Callable[[Sequence[Array]], bool]
+        self, subgraph: int, inputs: Sequence[Array], condition: Callable[[Sequence[Array]], bool]
     ) -> list[Array]:
         self.check(subgraph)
-        return self.runners[subgraph].repeat(inputs, goes_on)
+        return self.runners[subgraph].repeat(inputs, condition)
 
     def variable(self, operand: Operand) -> Array:
         return self.state.memory_of(operand)
 
     def inline(
-        self, subgraph: int, inputs: Sequence[Operand], spare: Collection[Operand] = ()
+        self, subgraph: int, inputs: Sequence[Operand], overwritable: Collection[Operand] = ()
     ) -> tuple[list[Primitive], list[Operand]]:
         self.check(subgraph)
-        return self.runners[subgraph].planner.inline(inputs, spare)
+        return self.runners[subgraph].planner.inline(inputs, overwritable)
 
     def variables(self) -> dict[tuple[int, int], Array]:
         """The variable tensors that exist so far, by subgraph and tensor index."""

@@ -137,11 +137,11 @@ class Schedule:
         # The position in `order` of each tensor's last reader. Outputs are read after them all.
         operators = enumerate(map(self._operator, self.order))
         self.last_read = {tensor: at for at, each in operators for tensor in each.inputs}
-        read = self.last_read.keys() - self._only_measured_lists()
+        read = self.last_read.keys() - self._lists_read_for_length()
         self.read_inputs = [tensor for tensor in self.subgraph.inputs if tensor in read]
         self.last_read |= dict.fromkeys(self.subgraph.outputs, len(self.order))
 
-    def _only_measured_lists(self) -> set[int]:
+    def _lists_read_for_length(self) -> set[int]:
         """The input lists whose length alone is read, as by a loop's condition."""
         lists = {i for i in self._inputs if (self.index, i) in self.context.item_types}
         for operator in self.subgraph.operators if lists else ():

@@ -155,7 +155,7 @@ class SubgraphRunner:
         return outputs
 
     def repeat(
-        self, inputs: Sequence[Array], goes_on: Callable[[Sequence[Array]], bool]
+        self, inputs: Sequence[Array], condition: Callable[[Sequence[Array]], bool]
     ) -> list[Array]:
         """Run a loop's body in one frame, for as long as the shapes stay the same.
 
@@ -163,13 +163,13 @@ class SubgraphRunner:
         copied once for the whole loop, and not once for each iteration.
         """
         carried = list(inputs)
-        is_running = goes_on(carried)
+        is_running = condition(carried)
         while is_running:
             shapes = tuple([array.shape for array in carried])
             frame, arena, idle = self._borrow(self._cached_plan(None, shapes), 0)
             while is_running and shapes == tuple([array.shape for array in carried]):
                 carried = self._iterate(frame, carried)
-                is_running = goes_on(carried)
+                is_running = condition(carried)
             in_frame = set(map(id, frame.inputs.values()))
             carried = [array.copy() if id(array) in in_frame else array for array in carried]
             idle.append(arena)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class InFloat32:
-    """Has the phases of a kernel. The kernel inside sees float32 in place of each float16."""
+    """Wraps a kernel, which sees a float32 operand in place of each float16 one."""
 
     def __init__(
         self,
@@ -67,7 +67,7 @@ def _widened(x: Array | None, operand: Operand | None) -> Array | None:
 
 
 def _widened_constant(values: Array) -> Array:
-    """What is derived from it, such as packed weights, outlives it and serves the next plan."""
+    """The copy lasts only while in use. Its packed forms stay with `values`, for the next plan."""
     wide = values.astype(np.float32)
     share_results(wide, derived(values, _no_results_yet))
     return wide

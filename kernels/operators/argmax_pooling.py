@@ -103,7 +103,7 @@ def _padded(x: Array, axis: int, window: WindowAxis) -> Any:
 
 @register("MaxUnpooling2D")
 class MaxUnpooling(Kernel):
-    """Zeros with a window's size for each value, and each value at its place in its window.
+    """Expands each value to a window of zeros, with the value at its given place.
 
     As in MediaPipe, the options' padding and activation have no effect.
     """

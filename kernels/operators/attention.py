@@ -20,7 +20,7 @@ from lucilite.models.graph import Shape
 
 @dataclass(frozen=True)
 class AttentionOptions:
-    """Each counts only if it is positive."""
+    """An option that is not positive counts as absent."""
 
     scale: float = 0.0
     logit_cap: float = 0.0

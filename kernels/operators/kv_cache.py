@@ -114,7 +114,7 @@ class UpdateKvCache(CacheUpdate):
         return [cache.copy() for cache in caches]
 
     def lower(self, positions: Operand, keys: Operand, values: Operand) -> list[Primitive]:
-        """Attention that follows reads the caches where they are, which drops the last copies."""
+        """The compiler drops the final copies if attention can read the caches where they are."""
         pins = [self.context.resources.pin(key, *form) for key, form in self.state.items()]
         stored_start, *caches = (pin.value for pin in pins)
         trace = Trace()
@@ -179,7 +179,10 @@ class UpdateKvCache(CacheUpdate):
 
 @register("odml.update_external_kv_cache")
 class UpdateExternalKvCache(CacheUpdate):
-    """The caches with each new row at its position. A drop in the positions starts the padding."""
+    """Gives the caches with each new row written at its position.
+
+    The first position that is below the one before starts the padding, which is not written.
+    """
 
     input_roles = ("data", "data", "position", "data", "data")
     keeps_range = True
@@ -250,7 +253,7 @@ class UpdateExternalKvCache(CacheUpdate):
 
 
 def _before_padding(positions: Array) -> Any:
-    """How many positions precede the first that is below the one before. -1 precedes them all."""
+    """The number of positions before the padding. A first position below -1 is padding too."""
     count = positions.size
     previous = np.concatenate([np.array([-1], np.int32), positions])[:count]
     drops = np.where(positions < previous, np.arange(count, dtype=np.int32), np.int32(count))

@@ -47,7 +47,7 @@ class Guard:
     condition: Operand
     otherwise: Callable[..., object]
     check_operands: tuple[Operand, ...] = ()
-    operator: str = ""  # The one that it belongs to, for messages.
+    operator: str = ""  # The operator that makes this check, as messages name it.
 
     def __post_init__(self) -> None:
         check(self.condition.type is BOOL and self.condition.size == 1, self)

@@ -1,4 +1,4 @@
-"""Find the state that each operator uses: variable tensors, resource variables and hash tables."""
+"""Find the state that each operator uses: variables, hash tables and key-value caches."""
 
 from collections.abc import Hashable
 from typing import NamedTuple
