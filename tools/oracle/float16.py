@@ -26,12 +26,15 @@ def runs_in_float32(graph: Subgraph, operator: Operator) -> bool:
 
 def may_round_apart(graph: Subgraph, operator: Operator) -> bool:
     """Whether it rounds to float16 a float32 result whose last bits are not fixed."""
-    has_halves = any(graph.tensors[index].type is FLOAT16 for index in operator.outputs)
-    return has_halves and (operator.name == "SOFTMAX" or runs_in_float32(graph, operator))
+    gives_float16 = any(graph.tensors[index].type is FLOAT16 for index in operator.outputs)
+    return gives_float16 and (operator.name == "SOFTMAX" or runs_in_float32(graph, operator))
 
 
 def with_float32_operators(model: Model) -> Model:
-    """The model itself, if it has no such operator. Tensors keep their indices."""
+    """Put casts around each operator that lucilite widens. Tensors keep their indices.
+
+    Without such an operator, the result is `model` itself.
+    """
     graphs = tuple(map(_with_casts, model.subgraphs))
     return model if graphs == model.subgraphs else replace(model, subgraphs=graphs)
 
@@ -55,10 +58,9 @@ def _with_casts(graph: Subgraph) -> Subgraph:
             replace(operator, inputs=inputs, outputs=outputs),
             *(Operator("CAST", (twins[i],), (i,)) for i in operator.outputs if i in twins),
         ]
-    is_changed = len(tensors) > len(graph.tensors)
-    return (
-        replace(graph, tensors=tuple(tensors), operators=tuple(operators)) if is_changed else graph
-    )
+    if len(tensors) == len(graph.tensors):
+        return graph
+    return replace(graph, tensors=tuple(tensors), operators=tuple(operators))
 
 
 def _in_float32(half: Tensor) -> Tensor:
@@ -73,13 +75,11 @@ def without_ties(model: Model, inputs: Sequence[Array], actual: Array, expected:
     """
     graph = model.subgraphs[0]
     is_comparable = actual.dtype == expected.dtype == np.float16 and actual.shape == expected.shape
-    if not (
-        is_comparable and len(graph.operators) == 1 and may_round_apart(graph, *graph.operators)
-    ):
+    rounds_once = len(graph.operators) == 1 and may_round_apart(graph, graph.operators[0])
+    if not (is_comparable and rounds_once):
         return actual
-    low, high = (
-        _nudged_result(model, inputs, x) for x in (-OPERATOR_TOLERANCE, OPERATOR_TOLERANCE)
-    )
+    low = _nudged_result(model, inputs, -OPERATOR_TOLERANCE)
+    high = _nudged_result(model, inputs, OPERATOR_TOLERANCE)
     if low.shape != actual.shape:
         return actual
     is_tie = (low <= np.minimum(actual, expected)) & (np.maximum(actual, expected) <= high)

@@ -74,9 +74,8 @@ def with_shapes(model: Model, values: Trace) -> Model:
     """A copy that stores these values' shapes, for runtimes that do not infer shapes."""
     main, *others = model.subgraphs
     tensors = list(main.tensors)
-    arrays = (
-        i for i in values if tensors[i].type is not ElementType.VARIANT
-    )  # A list is a scalar.
+    # The file states a list as a scalar, whatever array stores it.
+    arrays = (i for i in values if tensors[i].type is not ElementType.VARIANT)
     stale = [index for index in arrays if tensors[index].shape != values[index].shape]
     for index in stale:
         tensors[index] = with_fixed_shape(tensors[index], values[index].shape)

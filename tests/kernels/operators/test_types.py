@@ -81,10 +81,9 @@ def is_accepted(form, answer):
     """Many kernels overwrite their output's type, and check the type of only one input."""
     graph = form.case.graph
     types = [graph.tensors[index].type.dtype for index in graph.outputs]
-    if (
-        isinstance(answer, str)
-        or [object if x.dtype.kind == "S" else x.dtype for x in answer] != types
-    ):
+    if isinstance(answer, str):
+        return False
+    if [object if x.dtype.kind == "S" else x.dtype for x in answer] != types:
         return False
     pairs = zip(answer, form.earlier_results or (), strict=False)
     widened = (
@@ -120,8 +119,8 @@ def test_it_notices_a_type_that_is_removed(monkeypatch):
         )
         others = [x for x in catalog()[name] if x.variant != str(element_type)]
         monkeypatch.setitem(catalog(), name, others)
-    found = {" ".join(form.split()[0:5:4]).rstrip(",") for form in missing_forms(removed)}
-    assert found == {f"{name} {element_type}" for name, element_type in removed.items()}
+    found = {form.partition(",")[0] for form in missing_forms(removed)}
+    assert found == {f"{name} with input 0 {x}" for name, x in removed.items()}
 
 
 def test_it_notices_an_index_type_that_is_removed(monkeypatch):

@@ -46,10 +46,8 @@ def pool_struct(
 def _pool_and_arg_max(litert: RunBuiltin, case: Case, x: Array) -> list[Array]:
     """XNNPACK is no judge of the places, because it breaks ties in another order."""
     options = pool_options(case.graph.operators[0])
-    window, strides = (
-        (options.filter_height, options.filter_width),
-        (options.stride_h, options.stride_w),
-    )
+    window = options.filter_height, options.filter_width
+    strides = options.stride_h, options.stride_w
     if math.prod(window) > _MAX_JUDGED_TAPS:
         raise OracleRefusedError("its windows are too large to list")
     pooled, lowest = litert("MAX_POOL_2D", x, **asdict(options)), np.finfo(np.float32).min
@@ -139,9 +137,8 @@ def _put_back_in_3x3(stride: int, x: Array, places: Array) -> Array:
     result = np.zeros(np.multiply(x.shape, (1, 3, 3, 1)), np.float32)
     for (batch, row, column, channel), place in np.ndenumerate(places):
         down, across = divmod(int(place), 3)
-        result[batch, row * stride + down, column * stride + across, channel] = x[
-            batch, row, column, channel
-        ]
+        value = x[batch, row, column, channel]
+        result[batch, row * stride + down, column * stride + across, channel] = value
     return result
 
 
@@ -157,6 +154,6 @@ def place_outside_its_window(draw: Draw, name: str, dtype: str) -> Case:
 
 
 falls_back("stride differs", f"{UNPOOL}/overlapping_windows")
-no_special_values("*/given_places/*", "*/overlapping_windows/*")  # None is a valid place.
+no_special_values("*/given_places/*", "*/overlapping_windows/*")  # No such value is a place.
 # MediaPipe's pool ignores NaN and clamps infinity. XNNPACK's does neither.
 no_special_values("*/pool_and_unpool/*_with_nan", "*/pool_and_unpool/*_with_inf")

@@ -51,10 +51,8 @@ def _external(draw: Draw, length: int, positions: Sequence[int]) -> Case:
     row = draw.shape(2)
     caches = [draw.tensor((1, length, *row), "float32") for _ in range(2)]
     rows = [draw.tensor((1, len(positions), *row), "float32") for _ in range(2)]
-    given, outputs = (
-        draw.kind()(np.array(positions, np.int32)),
-        [OutputSpec(shape=(1, length, *row))] * 2,
-    )
+    given = draw.kind()(np.array(positions, np.int32))
+    outputs = [OutputSpec(shape=(1, length, *row))] * 2
     return one_operator(EXTERNAL, *caches, given, *rows, outputs=outputs)
 
 

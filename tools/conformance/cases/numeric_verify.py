@@ -3,10 +3,7 @@
 import numpy as np
 
 from lucilite.tools.conformance.generation.case import Case, one_operator
-from lucilite.tools.conformance.generation.catalog import (
-    cases,
-    refusals,
-)
+from lucilite.tools.conformance.generation.catalog import cases, refusals
 from lucilite.tools.conformance.generation.draw import Draw
 from lucilite.tools.conformance.generation.operands import Input, OutputSpec
 from lucilite.tools.conformance.support import on_litert

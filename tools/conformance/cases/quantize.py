@@ -56,10 +56,8 @@ def halves(draw: Draw, name: str, dtype: str) -> Case:
 
 @cases("QUANTIZE", "float32 float16", exact=True)
 def floats_to_floats(draw: Draw, name: str, dtype: str) -> Case:
-    x, output = (
-        draw.tensor(draw.size(143), dtype),
-        OutputSpec("float16" if dtype == "float32" else "float32"),
-    )
+    x = draw.tensor(draw.size(143), dtype)
+    output = OutputSpec("float16" if dtype == "float32" else "float32")
     cast = Equivalent(one_operator("CAST", x, outputs=output))
     return one_operator(name, x, outputs=output).judged_by(cast)
 

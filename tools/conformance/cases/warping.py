@@ -13,11 +13,9 @@ from lucilite.tools.conformance.generation.draw import Draw
 from lucilite.tools.conformance.generation.judges import Definition
 from lucilite.tools.conformance.generation.operands import Input
 
-MATRIX, LANDMARKS, TENSOR = (
-    "Landmarks2TransformMatrix",
-    "TransformLandmarks",
-    "TransformTensorBilinear",
-)
+MATRIX = "Landmarks2TransformMatrix"
+LANDMARKS = "TransformLandmarks"
+TENSOR = "TransformTensorBilinear"
 
 
 def version_2(name: str, *inputs: Input, **options: Any) -> Case:
@@ -49,13 +47,9 @@ def _crop_options(draw: Draw, count: int) -> dict[str, Any]:
 @cases(MATRIX, count=4)
 def crops_around_landmarks(draw: Draw, name: str, dtype: str) -> Case:
     count = draw.integer(3, 9)
-    landmarks, options = (
-        draw.uniform(0, 48, (1, count, 3)).astype(dtype),
-        _crop_options(draw, count),
-    )
-    return version_2(name, Input(landmarks), **options).judged_by(
-        Definition(partial(_crop, options))
-    )
+    landmarks = Input(draw.uniform(0, 48, (1, count, 3)).astype(dtype))
+    options = _crop_options(draw, count)
+    return version_2(name, landmarks, **options).judged_by(Definition(partial(_crop, options)))
 
 
 def _crop(options: dict[str, Any], landmarks: Array) -> Array:
@@ -73,10 +67,8 @@ def _crop(options: dict[str, Any], landmarks: Array) -> Array:
 
 @cases(LANDMARKS, count=4)
 def mapped_landmarks(draw: Draw, name: str, dtype: str) -> Case:
-    landmarks, transform = (
-        draw.tensor((1, draw.integer(1, 20), draw.pick(2, 3)), dtype),
-        _transform(draw),
-    )
+    landmarks = draw.tensor((1, draw.integer(1, 20), draw.pick(2, 3)), dtype)
+    transform = _transform(draw)
 
     def mapped(points: Array, matrix: Array = transform.values) -> Array:
         moved = (points[..., None, :2] * matrix[0, :2, :2]).sum(-1) + matrix[0, :2, 3]
@@ -95,10 +87,8 @@ def _blend(image: Array, x: float, y: float) -> Any:
 
 @cases(TENSOR, count=4)
 def cropped_images(draw: Draw, name: str, dtype: str) -> Case:
-    image, transform = (
-        draw.tensor((1, *draw.ints(3, 8, 2), draw.pick(1, 3, 32)), dtype),
-        _transform(draw),
-    )
+    image = draw.tensor((1, *draw.ints(3, 8, 2), draw.pick(1, 3, 32)), dtype)
+    transform = _transform(draw)
     height, width = draw.shape(2)
 
     def cropped(images: Array, matrix: Array = transform.values) -> Array:

@@ -39,12 +39,7 @@ class OutputComparison:
     def compare(self, group: CallGroup) -> None:
         """Compare the outputs of the next group of calls."""
         stepper, theirs = self._stepper, group.theirs
-        after_lists: set[int] = set()  # The other side computed these from our own values.
-        for index in stepper.order:
-            reads = stepper.reads(index)
-            is_ours = index in theirs.failures and any(map(stepper.is_list, reads))
-            if is_ours or after_lists.intersection(reads):
-                after_lists.update(stepper.graph.operators[index].outputs)
+        after_lists = _computed_from_our_lists(stepper, theirs)
         for result in self.results:
             if stepper.is_handle(result.tensor):
                 mark_not_compared(result, "it is a handle, which means nothing outside its runtime")
@@ -155,3 +150,14 @@ class OutputComparison:
             worst = worst_case(found[result.tensor])
             if worst and worst.nearer_side == "ours":
                 result.status, result.rule, result.reason = "agrees", 5, describe_distances(worst)
+
+
+def _computed_from_our_lists(stepper: Stepper, theirs: Recording) -> set[int]:
+    """The other side has no tensor lists, so its values of these tensors come from ours."""
+    tensors: set[int] = set()
+    for index in stepper.order:
+        reads = stepper.reads(index)
+        is_ours = index in theirs.failures and any(map(stepper.is_list, reads))
+        if is_ours or tensors.intersection(reads):
+            tensors.update(stepper.graph.operators[index].outputs)
+    return tensors

@@ -115,6 +115,7 @@ class RuntimeRecorder:
         model = with_shapes(stepper.model, ours.traces[0])
         for index in stepper.order:
             results = stepper.results(index)
+            # An operator that gives only a list has no results, but its refusal must be recorded.
             is_asked = results or any(map(stepper.is_list, stepper.graph.operators[index].outputs))
             try:
                 try:
