@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tomllib
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -143,8 +144,10 @@ def test_advised_commands_are_quoted_for_windows(windows, word, quoted):
     assert errors.shell_quoted(word) == quoted
 
 
-def test_more_jobs_than_windows_can_wait_for_at_once(tmp_path, capsys):
-    """Its limit of 61 binds `ProcessPoolExecutor`. Here each process has a thread that waits."""
+def test_more_jobs_than_windows_can_wait_for_at_once(tmp_path, capsys, monkeypatch):
+    """There `ProcessPoolExecutor` refuses more than 61, so our pool must not depend on it."""
+    on_windows = SimpleNamespace(**vars(sys) | {"platform": "win32"})
+    monkeypatch.setattr("concurrent.futures.process.sys", on_windows)
     save_model(echo([1]), model := tmp_path / "echo.tflite")
     (folder := tmp_path / "items").mkdir()
     np.save(folder / "item.npy", np.float32([7.5]))
