@@ -1,7 +1,7 @@
 """lucilite has every operator that LiteRT has, in every combination of types that LiteRT runs.
 
 LiteRT is asked; nothing here lists operators or types. Where it runs a combination only because
-it does not check the types, the operator's cases file says so, with `on_litert(bugs=...)`.
+it does not check the types, the operator's cases file says so, with `on_litert(misreads=...)`.
 """
 
 import os
@@ -19,13 +19,14 @@ from lucilite.tools.conformance.generation.catalog import catalog
 from lucilite.tools.conformance.support import StoredOperator, litert_support
 from lucilite.tools.oracle.client import OPTIMIZED, REFERENCE, XNNPACK
 from lucilite.tools.oracle.matching import difference
-from tests.support.litert_batches import GENAI, ask_litert
+from tests.support.litert_batches import ask_litert
 from tests.support.retyping import forms_of, our_results
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="LiteRT runs in forked processes")
 
 NOT_OPERATORS = {"CUSTOM", "DELEGATE", "PLACEHOLDER_FOR_GREATER_OP_CODES"}
 BUILTINS = set(schema.enum_names("BuiltinOperator").values()) - NOT_OPERATORS
+RUNTIMES = REFERENCE, OPTIMIZED, XNNPACK
 # Enough to tell a result that was rounded to a narrower type from one of misread bytes.
 ROUGH_TOLERANCE = 0.02
 
@@ -36,7 +37,7 @@ def missing_operators(names):
     for name in names:
         builder = ModelBuilder()
         content = serialize_model(builder.build(builder.op(name)))
-        requests.append((REFERENCE if name in BUILTINS else GENAI, content, []))
+        requests.append((REFERENCE if name in BUILTINS else OPTIMIZED, content, []))
     unknown = re.compile(
         "Didn't find op for builtin opcode|unresolved custom op|Select TensorFlow op"
     )
@@ -57,9 +58,8 @@ def missing_forms(names):
     asked, requests = [], []
     for form in (form for name in names for form in refused_forms(name)):
         content = serialize_model(form.case.model)
-        runtimes = REFERENCE, OPTIMIZED, XNNPACK, *[GENAI] * (form.operator not in BUILTINS)
-        asked += [form] * len(runtimes)
-        requests += [(runtime, content, form.case.inputs) for runtime in runtimes]
+        asked += [form] * len(RUNTIMES)
+        requests += [(runtime, content, form.case.inputs) for runtime in RUNTIMES]
     answers = zip(asked, ask_litert(requests), strict=True)
     return sorted({str(form) for form, answer in answers if is_accepted(form, answer)})
 
@@ -72,21 +72,18 @@ def refused_forms(name):
 
 
 def is_misread(form):
-    support, stored = (
-        litert_support(form.operator),
-        StoredOperator(*form.case.find(form.operator), {}),
-    )
-    return support and any(applies(stored) for applies in support.bugs.values())
+    support = litert_support(form.operator)
+    stored = StoredOperator(*form.case.find(form.operator), {})
+    return support and any(applies(stored) for applies in support.misreads.values())
 
 
 def is_accepted(form, answer):
     """Many kernels overwrite their output's type, and check the type of only one input."""
     graph = form.case.graph
     types = [graph.tensors[index].type.dtype for index in graph.outputs]
-    if (
-        isinstance(answer, str)
-        or [object if x.dtype.kind == "S" else x.dtype for x in answer] != types
-    ):
+    if isinstance(answer, str):
+        return False
+    if [object if x.dtype.kind == "S" else x.dtype for x in answer] != types:
         return False
     pairs = zip(answer, form.earlier_results or (), strict=False)
     widened = (
@@ -122,8 +119,8 @@ def test_it_notices_a_type_that_is_removed(monkeypatch):
         )
         others = [x for x in catalog()[name] if x.variant != str(element_type)]
         monkeypatch.setitem(catalog(), name, others)
-    found = {" ".join(form.split()[0:5:4]).rstrip(",") for form in missing_forms(removed)}
-    assert found == {f"{name} {element_type}" for name, element_type in removed.items()}
+    found = {form.partition(",")[0] for form in missing_forms(removed)}
+    assert found == {f"{name} with input 0 {x}" for name, x in removed.items()}
 
 
 def test_it_notices_an_index_type_that_is_removed(monkeypatch):

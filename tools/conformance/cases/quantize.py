@@ -30,7 +30,7 @@ from lucilite.tools.conformance.support import (
 _FIRST_SCALE = "it uses the first scale for every channel"
 _BUGS: Conditions = {_FIRST_SCALE: lambda op: op.is_per_channel(0)}
 
-on_litert("FAKE_QUANT", bugs=misread(0, "an input", "float32"))
+on_litert("FAKE_QUANT", misreads=misread(0, "an input", "float32"))
 on_micro("QUANTIZE", "float32 int8 uint8 int16 int32")
 on_micro("DEQUANTIZE", QUANTIZED, only_these_types=True, bugs=_BUGS)
 on_litert("DEQUANTIZE", refuses=PLAIN_BLOCK_SIZE)
@@ -56,10 +56,8 @@ def halves(draw: Draw, name: str, dtype: str) -> Case:
 
 @cases("QUANTIZE", "float32 float16", exact=True)
 def floats_to_floats(draw: Draw, name: str, dtype: str) -> Case:
-    x, output = (
-        draw.tensor(draw.size(143), dtype),
-        OutputSpec("float16" if dtype == "float32" else "float32"),
-    )
+    x = draw.tensor(draw.size(143), dtype)
+    output = OutputSpec("float16" if dtype == "float32" else "float32")
     cast = Equivalent(one_operator("CAST", x, outputs=output))
     return one_operator(name, x, outputs=output).judged_by(cast)
 
