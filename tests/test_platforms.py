@@ -9,7 +9,6 @@ import subprocess
 import sys
 import tomllib
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -23,6 +22,7 @@ from lucilite.tools.child_processes import crash_cause, python_command, split_co
 from lucilite.tools.cli.dispatch import run_command
 from lucilite.tools.conformance.command import CommandSubject
 from lucilite.tools.conformance.subjects import SubjectCrashedError
+from lucilite.tools.datasets import local_pools
 from tests.tools.run.samples import echo, save_wav
 
 ROOT = Path(__file__).parents[1]
@@ -144,15 +144,9 @@ def test_advised_commands_are_quoted_for_windows(windows, word, quoted):
     assert errors.shell_quoted(word) == quoted
 
 
-def test_more_jobs_than_windows_can_wait_for_at_once(tmp_path, capsys, monkeypatch):
-    """There `ProcessPoolExecutor` refuses more than 61, so our pool must not depend on it."""
-    on_windows = SimpleNamespace(**vars(sys) | {"platform": "win32"})
-    monkeypatch.setattr("concurrent.futures.process.sys", on_windows)
-    save_model(echo([1]), model := tmp_path / "echo.tflite")
-    (folder := tmp_path / "items").mkdir()
-    np.save(folder / "item.npy", np.float32([7.5]))
-    assert cli.main(["run", str(model), str(folder), "--backend", "reference", "--jobs", "64"]) == 0
-    assert "7.5" in capsys.readouterr().out
+def test_windows_gets_at_most_61_workers(windows, monkeypatch):
+    monkeypatch.setattr(local_pools, "ProcessPool", lambda worker, jobs, kernels: jobs)
+    assert [local_pools.local_pool(None, jobs) for jobs in (2, 64)] == [2, 61]
 
 
 @pytest.mark.parametrize("words", [["inspect", "demo"], ["inspect", "--help"]])

@@ -34,6 +34,8 @@ class NodePlace(NamedTuple):
 
 
 class Node:
+    _is_builtin = False  # Until its kernel exists.
+
     def __init__(
         self,
         place: NodePlace,
@@ -63,14 +65,15 @@ class Node:
                 self.kernel = self._phases.kernel
             else:
                 self._phases = self.kernel = make_kernel(inputs, outputs)
+            self._is_builtin = is_builtin_kernel(type(self.kernel))
             self.kernel.check_types()
         except Exception as error:
             raise self._located(error) from _cause(error)
 
     def __del__(self) -> None:
         """A kernel's closures refer to it, and that cycle would keep the weights in memory."""
-        if is_builtin_kernel(type(kernel := vars(self).get("kernel"))):
-            vars(kernel).clear()
+        if self._is_builtin:  # At exit, this module's globals may be gone already.
+            vars(self.kernel).clear()
 
     def __str__(self) -> str:
         subgraph = f"subgraph {self.place.subgraph}, " if self.place.subgraph else ""

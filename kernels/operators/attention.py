@@ -47,8 +47,10 @@ class ScaledDotProductAttention(TracedKernel):
     def multiply_adds(cls, op: OperatorView) -> int:
         return (math.prod(op.shape(0)) + op.output_size()) * op.shape(1)[1]
 
-    def configure(self, queries: Operand, keys: Operand, values: Operand, mask: Operand) -> Shape:
-        for role, x in {"queries": queries, "keys": keys, "values": values, "mask": mask}.items():
+    def configure(
+        self, queries: Operand, keys: Operand, values: Operand, mask: Operand | None = None
+    ) -> Shape:
+        for role, x in {"queries": queries, "keys": keys, "values": values}.items():
             x.require_type([FLOAT32], role)
             x.require_rank(4, role=role)
         (batch, tokens, heads, depth), (_, length, groups, _) = queries.shape, keys.shape
@@ -59,14 +61,17 @@ class ScaledDotProductAttention(TracedKernel):
         if heads % groups:
             raise KernelError(f"{heads} heads of queries cannot share {groups} heads of keys")
         self.scores_shape = scores = batch, heads, tokens, length
-        if any(size not in (1, full) for size, full in zip(mask.shape, scores, strict=True)):
-            raise KernelError(f"mask {mask} does not broadcast to the scores, {list(scores)}")
+        if mask:
+            mask.require_type([FLOAT32], "mask")
+            pairs = zip(mask.shape[::-1], scores[::-1], strict=False)
+            if mask.rank > 4 or any(size not in (1, full) for size, full in pairs):
+                raise KernelError(f"mask {mask} does not broadcast to the scores, {list(scores)}")
         self.require_room(math.prod(scores), "its scores")
         scale = self.options.scale
         self.scale = np.float32(scale if scale > 0 else 1 / math.sqrt(depth))
         return batch, tokens, heads, values.shape[3]
 
-    def execute(self, queries: Array, keys: Array, values: Array, mask: Array) -> Any:
+    def execute(self, queries: Array, keys: Array, values: Array, mask: Array | None = None) -> Any:
         (batch, heads, tokens, length), groups = self.scores_shape, keys.shape[2]
 
         def grouped(x: Array) -> Array:
@@ -76,7 +81,8 @@ class ScaledDotProductAttention(TracedKernel):
         scores = grouped(queries * self.scale) @ grouped(keys).swapaxes(3, 4)
         if (cap := np.float32(self.options.logit_cap)) > 0:
             scores = np.tanh(scores / cap) * cap
-        weights = _softmax(scores.reshape(self.scores_shape) + mask)
+        scores = scores.reshape(self.scores_shape)
+        weights = _softmax(scores if mask is None else scores + mask)
         mixed = weights.reshape(batch, groups, -1, tokens, length) @ grouped(values)
         return mixed.reshape(batch, heads, tokens, -1).transpose(0, 2, 1, 3)
 

@@ -70,8 +70,9 @@ class UpdateKvCache(CacheUpdate):
         "`reset_all_variables` empties the caches; LiteRT keeps them.",
         "All the operators of a layer agree on which positions have slid out; in LiteRT, each "
         "counts for itself.",
-        "A layer beyond num_layers, more rows than a cache holds, and a position that would slide "
-        "it by more than its length are refused; LiteRT writes outside the cache.",
+        "A layer beyond num_layers, and more rows than a cache holds, are refused; LiteRT writes "
+        "outside the cache.",
+        "A position that slides a cache by more than its length is written; LiteRT loses it.",
     )
     options: CacheOptions
 
@@ -108,7 +109,9 @@ class UpdateKvCache(CacheUpdate):
         row = int(positions[0] - start[0]) - slide
         caches = [cache.copy() for cache in caches]
         for cache, rows in zip(caches, (keys, values), strict=True):
-            cache[:, : self.length - slide] = cache[:, slide:]  # As in LiteRT, the rest stays.
+            cache[:, : max(self.length - slide, 0)] = cache[
+                :, slide:
+            ]  # As in LiteRT, the rest stays.
             cache[:, row : row + self.count] = rows
         self.context.resources.update(zip(self.state, (start + slide, *caches), strict=True))
         return [cache.copy() for cache in caches]
@@ -120,8 +123,7 @@ class UpdateKvCache(CacheUpdate):
         trace = Trace()
         trace.primitives += [Guard(pin.is_set, self._initialize) for pin in pins]
         given, start = trace.array(positions), trace.array(stored_start)
-        is_reachable = self._is_reachable(given, start)
-        trace.require(is_reachable, self._require_reachable, positions, stored_start)
+        trace.require(given[:1] >= start, self._require_reachable, positions, stored_start)
 
         slide = self._slide(given, start)
         row, new_start = trace.operand(given[:1] - start - slide), trace.operand(start + slide)
@@ -138,7 +140,7 @@ class UpdateKvCache(CacheUpdate):
     def _sliding(self, caches: list[Operand], slide: Operand) -> list[Primitive]:
         self.require_room(self.length, "the indices of its rows")
         trace, rows = Trace(), np.arange(self.length, dtype=np.int64)
-        later = rows + trace.array(slide)
+        later = rows + np.minimum(trace.array(slide), self.length)
         sources = trace.operand(np.where(later < self.length, later, rows))
         blocks = Blocks(self.shape, (1, 1, *self.shape[2:]), sources, axis=1, depth=1)
         for cache in caches:
@@ -150,15 +152,10 @@ class UpdateKvCache(CacheUpdate):
         """How many of the oldest rows must make room."""
         return np.maximum(positions[:1] - start + (self.count - self.length), 0)
 
-    def _is_reachable(self, positions: Array, start: Array) -> Any:
-        first = positions[:1]
-        return (first >= start) & (first <= start + (2 * self.length - self.count))
-
     def _require_reachable(self, positions: Array, start: Array) -> None:
-        if not self._is_reachable(positions, start).all():
-            side = "before" if positions[0] < start[0] else "too far beyond"
+        if positions[0] < start[0]:
             raise KernelError(
-                f"position {positions[0]} is {side} the cache, which holds the positions "
+                f"position {positions[0]} is before the cache, which holds the positions "
                 f"{start[0]} to {start[0] + self.length - 1}"
             )
 

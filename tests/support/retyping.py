@@ -11,10 +11,12 @@ from lucilite.kernels.type_groups import (
     FLOAT32,
     INDICES,
     INT4,
+    INT8,
     INT16,
     MOVABLE,
     QUANTIZED,
     STRING,
+    UINT8,
 )
 from lucilite.models.graph import Quantization
 from lucilite.tools.conformance.generation.case import Case
@@ -22,6 +24,11 @@ from lucilite.tools.conformance.generation.catalog import catalog
 
 # Operands that have had every type beside other neighbours get only these, to save time.
 _COMMON = (FLOAT32, FLOAT16, *QUANTIZED, INT4, *INDICES)
+_FIXED_SCALES = {
+    INT8: [(1 / 256, -128), (1 / 128, 0), (1 / 16, 127)],
+    UINT8: [(1 / 256, 0), (1 / 128, 128), (1 / 16, 255)],
+    INT16: [(2**-15, 0)],
+}
 
 
 @dataclass(frozen=True)
@@ -57,6 +64,7 @@ def forms_of(name):
     """A case for each combination of types that the operator's cases have, and retyped copies."""
     originals = [_with_shapes(case) for case in _one_case_for_each_combination(name)]
     yield from (Form(name, case) for case, _ in originals)
+    covered = {case.type_given_to(name) for case, _ in originals}
     seen, patterns, groups = set(), set(), set()
     for case, results in originals:
         tensors = operands(case, name)
@@ -69,6 +77,17 @@ def forms_of(name):
                 seen.add(types)
                 other = _with_type(case, [tensors[at] for at in changed], new_type, is_partial)
                 yield Form(name, other, results if is_partial else None)
+                if new_type in QUANTIZED and new_type not in covered and not is_partial:
+                    yield from (Form(name, x) for x in _with_fixed_output_scales(other, name))
+
+
+def _with_fixed_output_scales(case, name):
+    """Operators such as SOFTMAX refuse an output of any other scale."""
+    if (output := operands(case, name).get("output 0")) and output.type in _FIXED_SCALES:
+        for scale, zero_point in _FIXED_SCALES[output.type]:
+            fixed = replace(output, quantization=Quantization.of(scale, zero_point))
+            tensors = tuple(fixed if each is output else each for each in case.graph.tensors)
+            yield case.with_graph(tensors=tensors)
 
 
 def _with_shapes(case):

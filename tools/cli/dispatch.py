@@ -9,6 +9,7 @@ import stat
 import sys
 import warnings
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import NoReturn
 
@@ -34,7 +35,8 @@ def run_command(parse: Parse) -> int:
         note(f"error: {error}")
     except OSError as error:
         if _reader_has_left(error):  # Say nothing, and keep the flush at exit from failing too.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            with suppress(io.UnsupportedOperation):
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         elif error.filename:
             note(f"error: {error.filename}: {error.strerror}")
         else:
@@ -65,9 +67,13 @@ def _parse_and_run(parse: Parse) -> int:
 
 def _reader_has_left(error: OSError) -> bool:
     """On Windows, a write to a closed pipe fails with EINVAL, which has other causes too."""
-    if sys.platform == "win32" and error.errno == errno.EINVAL and not error.filename:
-        return stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode)
-    return isinstance(error, BrokenPipeError)
+    if error.errno != errno.EINVAL or error.filename:
+        return isinstance(error, BrokenPipeError)
+    try:
+        print(end="", flush=True)
+        return sys.platform == "win32" and stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode)
+    except OSError:  # So it is standard output that fails.
+        return True
 
 
 class _Parser(argparse.ArgumentParser):

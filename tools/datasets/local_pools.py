@@ -1,16 +1,21 @@
 """Run a dataset's tasks on this machine."""
 
+import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from lucilite.tools.datasets.tasks import DatasetTask, ItemResult, Worker, WorkerPool
 from lucilite.tools.datasets.worker_processes import WorkerProcesses, setup_for
 
+_MAX_JOBS_ON_WINDOWS = 61  # The limit of Python's own process pool there.
+
 
 def local_pool(worker: Worker, jobs: int, kernels_file: str | None = None) -> WorkerPool:
     """With a timeout, even one job runs in a child, since only a kill can stop native code."""
     if jobs == 1 and worker.job.entry.limits.timeout is None:
         return InProcessPool(worker)
+    if sys.platform == "win32":
+        jobs = min(jobs, _MAX_JOBS_ON_WINDOWS)
     return ProcessPool(worker, jobs, kernels_file)
 
 

@@ -35,11 +35,19 @@ def slid(backend):
     return interpreter
 
 
-@pytest.mark.parametrize("position", [0, -1, -(2**63), 7, 2**31 + 2, 2**63 - 1])
-def test_an_unreachable_position_is_refused_and_changes_nothing(slid, position):
+@pytest.mark.parametrize("position", [0, -1, -(2**63)])
+def test_a_position_that_has_slid_out_is_refused_and_changes_nothing(slid, position):
     with pytest.raises(OperatorError, match=f"position {position} is .* positions 1 to 3"):
         write(slid, position, 9)
     assert write(slid, 2, 7) == [5, 7, 6]
+
+
+@pytest.mark.parametrize("position", [7, 2**31 + 2, 2**63 - 1])
+def test_a_distant_position_slides_every_row_out(slid, position):
+    assert write(slid, position, 9)[2] == 9
+    assert write(slid, position - 2, 8)[::2] == [8, 9]
+    with pytest.raises(OperatorError, match="is before the cache"):
+        write(slid, position - 3, 9)
 
 
 def test_reset_all_variables_empties_the_cache(slid):

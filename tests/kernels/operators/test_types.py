@@ -104,13 +104,13 @@ def test_no_custom_operator_is_missing():
     assert missing_operators(words) == []
 
 
-@pytest.mark.slow
 def test_no_type_is_missing():
     assert missing_forms(catalog()) == []
 
 
 def test_it_notices_a_type_that_is_removed(monkeypatch):
-    removed = {"SQRT": FLOAT16, "FLOOR_MOD": INT16, "UNIQUE": INT8}  # Only XNNPACK has the first.
+    # Only XNNPACK has the first, and the last needs a particular scale.
+    removed = {"SQRT": FLOAT16, "FLOOR_MOD": INT16, "UNIQUE": INT8, "LOG_SOFTMAX": INT8}
     catalog()  # Cases that follow a kernel's types are declared on import.
     for name, element_type in removed.items():
         kernel = registry.builtin_kernels()[name]

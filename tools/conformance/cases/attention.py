@@ -33,7 +33,7 @@ _BUGS: Conditions = {
 def _from_builtins(litert: RunBuiltin, case: Case, *inputs: Array) -> list[Array]:
     options = read_custom_options(case.graph.operators[0].custom_options) or {}
     scale, cap = (max(options.get(name, 0), 0) for name in ("scale", "logit_cap"))
-    *heads_last, mask = inputs
+    heads_last, mask = inputs[:3], inputs[3] if inputs[3:] else np.float32(0)
     queries, keys, values = (x.transpose(0, 2, 1, 3) for x in heads_last)
     keys, values = (x.repeat(queries.shape[1] // x.shape[1], 1) for x in (keys, values))
     scaled = queries * np.float32(scale or queries.shape[3] ** -0.5)
@@ -53,14 +53,18 @@ on_litert(
 )
 
 
-def _attention(draw: Draw, batch: int, tokens: int, groups: int, **options: Any) -> Case:
+def _attention(
+    draw: Draw, batch: int, tokens: int, groups: int, rank: int = 4, **options: Any
+) -> Case:
+    """`rank` is that of the mask, or 0 for none."""
     heads, length = groups * draw.integer(1, 3), draw.pick(3, 1, 8, 37)
     depth, width = draw.pick((2, 2), (8, 8), (5, 3), (32, 32))
     shapes = (tokens, heads, depth), (length, groups, depth), (length, groups, width)
     inputs = [draw.normal(0, 1, (batch, *shape)) for shape in shapes]
     mask = draw.normal(0, 1, [draw.pick(1, size) for size in (batch, heads, tokens)] + [length])
     mask[..., draw.integer(1, length) :] = draw.pick(-1e9, -np.inf)
-    operands = (Input(x.astype(np.float32)) for x in (*inputs, mask))
+    masks = [mask] if rank == 4 else [mask[(0,) * (4 - rank)]] if rank else []
+    operands = (Input(x.astype(np.float32)) for x in (*inputs, *masks))
     output = OutputSpec(shape=(batch, tokens, heads, width))
     return one_operator(
         ATTENTION, *operands, outputs=output, scale=draw.pick(0.0, 0.25, -1.0), **options
@@ -83,7 +87,13 @@ def several_queries_and_heads(draw: Draw, name: str, dtype: str) -> Case:
     return _attention(draw, *sizes, logit_cap=draw.pick(0.0, 2.0)).judged_by(_from_builtins)
 
 
-@refusals(ATTENTION, "must have rank 4")
-def mask_of_rank_2(draw: Draw, name: str, dtype: str) -> Case:
+@cases(ATTENTION, count=4)
+def lower_rank_or_no_mask(draw: Draw, name: str, dtype: str) -> Case:
+    """In LiteRT, only XNNPACK takes these."""
+    return _attention(draw, 1, draw.pick(2, 1), 2, rank=draw.position % 4).judged_by(_from_builtins)
+
+
+@refusals(ATTENTION, "does not broadcast")
+def mask_of_another_length(draw: Draw, name: str, dtype: str) -> Case:
     x = [draw.tensor((1, 2, 1, 4), dtype) for _ in range(3)]
-    return one_operator(name, *x, draw.tensor((2, 2), dtype), scale=1.0)
+    return one_operator(name, *x, draw.tensor((2, 3), dtype), scale=1.0)
