@@ -156,7 +156,7 @@ class UpdateKvCache(CacheUpdate):
         if positions[0] < start[0]:
             raise KernelError(
                 f"position {positions[0]} is before the cache, which holds the positions "
-                f"{start[0]} to {start[0] + self.length - 1}"
+                f"{start[0]} to {int(start[0]) + self.length - 1}"
             )
 
     def _stored(self) -> list[Array]:

@@ -90,7 +90,9 @@ def several_queries_and_heads(draw: Draw, name: str, dtype: str) -> Case:
 @cases(ATTENTION, count=4)
 def lower_rank_or_no_mask(draw: Draw, name: str, dtype: str) -> Case:
     """In LiteRT, only XNNPACK takes these."""
-    return _attention(draw, 1, draw.pick(2, 1), 2, rank=draw.position % 4).judged_by(_from_builtins)
+    return _attention(draw, 1, draw.pick(2, 1), 2, rank=draw.in_turn(range(4))).judged_by(
+        _from_builtins
+    )
 
 
 @refusals(ATTENTION, "does not broadcast")
