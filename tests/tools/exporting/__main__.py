@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from lucilite.kernels.registry import builtin_kernels
-from lucilite.tools.exporting.refusals import ExportError
+from lucilite.tools.oracle.matching import MODEL_TOLERANCE
 from tests.tools.exporting import checks
 from tests.tools.exporting.systems import TARGETS, run_exported
 
@@ -19,20 +19,22 @@ from tests.tools.exporting.systems import TARGETS, run_exported
 def check_corpus(names, targets, folder):
     corpus = Path(os.environ["LUCILITE_CORPUS"])
     for name in names or [x["name"] for x in json.loads((corpus / "manifest.json").read_text())]:
-        model, expected = checks.PublicModel(corpus, name), None
+        model = checks.PublicModel(corpus, name)
+        if not checks.compiles_wholly(model.model, model.shapes):
+            print(f"{name}: the interpreter does not compile all of it", flush=True)
+            continue
+        expected = model.expected()
         for target in targets:
-            try:
-                exported = model.exported(folder, target)
-            except ExportError as error:
-                print(f"{name}: refused: {str(error).splitlines()[1].strip()}", flush=True)
-                break
+            exported = model.exported(folder, target)
             checks.assert_needs_no_runtime(exported)
-            expected = expected or model.expected()
             compilers = ["gcc"] if target == "wasm" else ["gcc", "clang"]
             runs = (run_exported(target, [exported], [model.calls], x)[0] for x in compilers)
             error = max(checks.worst_error(each, expected) for each in runs)
-            print(f"{name} on {target}: floats within {error:.1e}", flush=True)
-            yield True
+            allowed = MODEL_TOLERANCE if error <= MODEL_TOLERANCE else model.sensitivity(expected)
+            print(
+                f"{name} on {target}: floats off by {error:.1e} ({allowed:.1e} allowed)", flush=True
+            )
+            yield error <= allowed
 
 
 def check_cases(names, targets, folder):

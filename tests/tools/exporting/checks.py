@@ -10,7 +10,7 @@ from lucilite import Interpreter, LuciliteError, ModelWarning, export, load_mode
 from lucilite.interpreter.core.settings import Settings
 from lucilite.tools.conformance.generation.catalog import recipes_for
 from lucilite.tools.inspection.survey import survey
-from lucilite.tools.oracle.client import OPTIMIZED, OracleRefusedError
+from lucilite.tools.oracle.client import OPTIMIZED, XNNPACK, OracleRefusedError
 from lucilite.tools.oracle.matching import MODEL_TOLERANCE, difference
 from lucilite.tools.seeding.seeded_inputs import seeded_inputs
 from tests.support.cases import invoke, sampled
@@ -44,6 +44,11 @@ class PublicModel:
             return litert.run_calls(self._content, self.calls)
         except OracleRefusedError:
             return litert.run_calls(self._content, self.calls, OPTIMIZED)
+
+    def sensitivity(self, expected):
+        """How far LiteRT's other kernel sets are from its reference, where rounding is amplified."""
+        others = (litert.run_calls(self._content, self.calls, x) for x in (OPTIMIZED, XNNPACK))
+        return max(worst_error(each, expected) for each in others)
 
 
 def compiles_wholly(model, shapes):
