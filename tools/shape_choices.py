@@ -6,7 +6,8 @@ from lucilite.interpreter.arguments import input_names
 from lucilite.interpreter.errors import UsageError
 from lucilite.models.graph import Model, Shape
 
-# An input's name and its shape. Unnamed shapes go to the remaining inputs, dynamic ones first.
+# An input's name and its shape. Unnamed shapes go to the remaining inputs in order. If there are
+# too few for all of those, the dynamic ones come first.
 ShapeChoice = tuple[str | None, Shape]
 ShapeChoices = Mapping[str, Sequence[int]] | Iterable[ShapeChoice]
 
@@ -29,8 +30,10 @@ def chosen_shapes(
     graph, names = model.subgraphs[subgraph], input_names(model, subgraph)
     chosen: dict[int, Shape] = {}
     dynamic = [i for i in graph.inputs if -1 in (graph.tensors[i].shape_signature or ())]
-    left = (index for index in (*dynamic, *graph.inputs) if index not in chosen)
-    for name, shape in sorted(choices, key=lambda choice: choice[0] is None):
+    named_first = sorted(choices, key=lambda choice: choice[0] is None)
+    order = graph.inputs if len(named_first) == len(graph.inputs) else (*dynamic, *graph.inputs)
+    left = (index for index in order if index not in chosen)
+    for name, shape in named_first:
         if name is not None and name not in names:
             raise UsageError(f"there is no input {name!r}; the names are {list(names)}")
         if (index := next(left, None) if name is None else names[name]) is None:

@@ -1,7 +1,5 @@
 """`lucilite.export`."""
 
-import os
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +10,7 @@ from lucilite.interpreter.environment import read_environment
 from lucilite.interpreter.errors import UsageError
 from lucilite.kernels.base import Arithmetic
 from lucilite.kernels.deadline import time_limit
-from lucilite.models.files import PathLike, split_member
+from lucilite.models.files import PathLike
 from lucilite.models.graph import Shape
 from lucilite.models.limits import Limits, or_default
 from lucilite.models.source import ModelSource, as_model
@@ -20,14 +18,13 @@ from lucilite.tools.errors import OptionNeededError
 from lucilite.tools.exporting.c_header import c_header
 from lucilite.tools.exporting.destination import ExportFolder
 from lucilite.tools.exporting.interface import ModelInterface
-from lucilite.tools.exporting.python_loader import is_importable, python_loader
+from lucilite.tools.exporting.names import checked_name, default_name
+from lucilite.tools.exporting.python_loader import python_loader
 from lucilite.tools.exporting.web_module import web_files
 from lucilite.tools.outputs.targets import Targets
 from lucilite.tools.ports import DYNAMIC, EntryPoint
 from lucilite.tools.shape_choices import ShapeChoice, ShapeChoices, as_choices, chosen_shapes
 from lucilite.tools.user_kernels import KernelSource, as_kernels
-
-_MAX_NAME_LENGTH = 100
 
 
 @dataclass(frozen=True)
@@ -52,7 +49,7 @@ def export(
     limits: Limits | None = None,
 ) -> ExportResult:
     """Compile a model for a target, into files in the folder `output` that need no runtime."""
-    name = _default_name(model, shared) if name is None else _checked_name(name, shared)
+    name = default_name(model, shared) if name is None else checked_name(name, shared)
     settings = Settings(
         "cpu", 1, arithmetic, kernels=as_kernels(kernels), limits=or_default(limits)
     )
@@ -90,7 +87,7 @@ def export(
         files = {f"{name}.o": code.code, f"{name}.h": c_header(interface)}
     if shared:
         files[library] = linking.shared_library(code, name, chosen)
-        files[loader] = python_loader(interface, library)
+        files[loader] = python_loader(interface, library, code.fingerprint)
     return ExportResult(interface, folder.write(files))
 
 
@@ -104,25 +101,3 @@ def _input_shapes(entry: EntryPoint, choices: Sequence[ShapeChoice]) -> list[Sha
             cause = f"exported code has fixed shapes, and input {port} has dynamic dimensions"
             raise OptionNeededError.of(cause, f"--shape {example}", "with a size for each N")
     return [port.shape_without_data for port in entry.inputs]
-
-
-def _default_name(model: ModelSource, for_python: bool) -> str:
-    """The letters and digits of the file's name."""
-    path = split_member(model)[0] if isinstance(model, str | os.PathLike) else ""
-    words = re.findall("[A-Za-z0-9]+", Path(path.removesuffix(".gz")).stem)
-    name = "_".join(words)[:_MAX_NAME_LENGTH]
-    is_usable = name[:1].isalpha() and (is_importable(name) or not for_python)
-    return name if is_usable else f"model_{name}".strip("_")
-
-
-def _checked_name(name: str, for_python: bool) -> str:
-    if not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name) or len(name) > _MAX_NAME_LENGTH:
-        raise UsageError(
-            f"the name {name!r} becomes part of C identifiers, so it must start with a letter, "
-            f"and have at most {_MAX_NAME_LENGTH} ASCII letters, digits and underscores"
-        )
-    if for_python and not is_importable(name):
-        raise UsageError(
-            f"{name!r} already has a meaning in Python, so the loader needs another name"
-        )
-    return name

@@ -53,5 +53,7 @@ def _link(code: ObjectFile, options: list[str], output: str) -> bytes:
         command += ["--global-cache-dir", "cache"]  # The user may have no home folder to write to.
         run = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
         if run.returncode:
-            raise LuciliteError(f"linking failed: {run.stderr.strip()}")
+            raise LuciliteError(
+                f"linking failed with status {run.returncode}: {run.stderr.strip()}"
+            )
         return Path(folder, output).read_bytes()

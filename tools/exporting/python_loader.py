@@ -1,7 +1,5 @@
 """Write the Python module that calls an exported shared library."""
 
-import keyword
-import sys
 from collections.abc import Sequence
 
 from lucilite.kernels.memory import ALIGNMENT
@@ -15,15 +13,11 @@ _SELF_TEST = '''
 '''
 
 
-def is_importable(name: str) -> bool:
-    """Whether a module of this name would neither hide another, nor be hidden by one."""
-    return not (keyword.iskeyword(name) or name in (*sys.stdlib_module_names, "numpy"))
-
-
-def python_loader(interface: ModelInterface, library: str) -> bytes:
+def python_loader(interface: ModelInterface, library: str, fingerprint: str) -> bytes:
     return interface.filled(
         "loader.py.in",
         library=library,
+        fingerprint=fingerprint,
         alignment=ALIGNMENT,
         inputs=_described(interface.inputs),
         outputs=_described(interface.outputs),

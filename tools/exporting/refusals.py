@@ -21,7 +21,7 @@ class ExportError(ModelError):
 
     @classmethod
     def of(cls, faults: Sequence[str]) -> Self:
-        first = "the model cannot be exported, because not all of it becomes machine code:"
+        first = "the model cannot be exported, because these parts do not compile:"
         return cls("\n  ".join([first, *faults]))
 
 

@@ -40,7 +40,9 @@ def web_files(
             "module.d.mts.in",
             quantization=_PER_CHANNEL if per_channel else _PER_TENSOR,
             parameters=", ".join(f"input{i}: {_accepted(x)}" for i, x in enumerate(inputs)),
-            results=", ".join(map(_array_class, outputs)),
+            results=_listed("Owned", outputs),
+            inputs=_listed("Tensor", inputs),
+            outputs=_listed("Tensor", outputs),
             self_test=interface.for_self_test(_SELF_TEST_TYPE),
         ),
         f"{name}.mjs": interface.filled(
@@ -59,6 +61,10 @@ def web_files(
 def _array_class(tensor: ExportedTensor) -> str:
     name = f"{tensor.storage.capitalize()}Array"
     return f"Big{name}" if tensor.storage.endswith("int64") else name
+
+
+def _listed(generic: str, tensors: Sequence[ExportedTensor]) -> str:
+    return ", ".join(f"{generic}<{_array_class(each)}>" for each in tensors)
 
 
 def _accepted(tensor: ExportedTensor) -> str:

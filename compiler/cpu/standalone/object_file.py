@@ -9,16 +9,12 @@ import llvmlite.binding as llvm
 
 from lucilite.compiler import helper_threads
 from lucilite.compiler.cpu.llvm import compiler
-from lucilite.compiler.cpu.llvm.ir import reserved_block, zeroed_block
-from lucilite.compiler.cpu.standalone.arena_functions import (
-    SelfTest,
-    address_function,
-    reset_function,
-    self_test_function,
-)
+from lucilite.compiler.cpu.llvm.ir import Function, reserved_block, zeroed_block
+from lucilite.compiler.cpu.standalone.arena_functions import address_function, reset_function
 from lucilite.compiler.cpu.standalone.constant_block import CONSTANTS, ConstantBlock
 from lucilite.compiler.cpu.standalone.program import StandaloneProgram
 from lucilite.compiler.cpu.standalone.run_function import routine_symbol, run_function
+from lucilite.compiler.cpu.standalone.self_test_function import SelfTest, self_test_function
 from lucilite.compiler.cpu.target import Target
 from lucilite.kernels.memory import ALIGNMENT, READ_SLACK
 
@@ -27,6 +23,7 @@ class ObjectFile(NamedTuple):
     code: bytes
     symbols: list[str]  # The global ones.
     constants: ConstantBlock  # In WebAssembly, a loader must put them at `NAME_constants`.
+    fingerprint: str = ""  # A global symbol whose name depends on all the code and constants.
 
 
 def object_file(program: StandaloneProgram, name: str, test: SelfTest | None) -> ObjectFile:
@@ -53,11 +50,13 @@ def object_file(program: StandaloneProgram, name: str, test: SelfTest | None) ->
     content = block.content()
     marker = hashlib.sha256(content).digest()
     sources[CONSTANTS] = reserved_block(CONSTANTS, marker, len(content), ALIGNMENT)
+    fingerprint = f"{name}_version_{hashlib.sha256(repr(sources).encode()).hexdigest()[:12]}"
+    sources[fingerprint] = str(Function(fingerprint, program.target))
+    public.append(fingerprint)
     code = helper_threads.run(partial(_compile, sources, name, program.target, public))
     start = code.index(marker)
-    return ObjectFile(
-        b"".join([code[:start], content, code[start + len(content) :]]), public, block
-    )
+    filled = b"".join([code[:start], content, code[start + len(content) :]])
+    return ObjectFile(filled, public, block, fingerprint)
 
 
 def _compile(

@@ -46,7 +46,7 @@ class PublicModel:
             return litert.run_calls(self._content, self.calls, OPTIMIZED)
 
     def sensitivity(self, expected):
-        """How far LiteRT's other kernel sets are from its reference, where rounding is amplified."""
+        """How far LiteRT's own other kernels are from its reference. Rounding can be amplified."""
         others = (litert.run_calls(self._content, self.calls, x) for x in (OPTIMIZED, XNNPACK))
         return max(worst_error(each, expected) for each in others)
 

@@ -22,7 +22,8 @@ def names_in(folder):
     [
         ("My model (v2).tflite", "My_model_v2"),
         ("3d.tflite", "model_3d"),
-        ("\u732b.tflite", "model"),
+        ("v1\u732b.tflite", "v1_82b816b4"),
+        ("features.tflite", "model_features"),
     ],
 )
 def test_the_name_comes_from_the_file(file, name, lucilite, tmp_path):
@@ -55,6 +56,14 @@ def test_a_wrong_option_is_explained(options, message, lucilite, tmp_path, monke
     status, printed = lucilite("export", "demo", "-o", tmp_path / "out", *words)
     assert (status, names_in(tmp_path)) == (2, [])
     assert message in printed
+
+
+def test_a_shape_for_every_input_follows_their_order(tmp_path):
+    builder = ModelBuilder()
+    model = builder.build(builder.op("ADD", builder.input([1, 8]), builder.input([-1, 8])))
+    for shapes in [(None, (1, 8)), (None, (5, 8))], [(None, (5, 8))]:
+        inputs = export(model, tmp_path, shapes=shapes).interface.inputs
+        assert [each.shape for each in inputs] == [(1, 8), (5, 8)]
 
 
 def faults_of(model, folder):

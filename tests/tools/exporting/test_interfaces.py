@@ -85,7 +85,7 @@ def test_the_self_test_passes_and_fails_if_an_output_is_wrong(target, dtype, tmp
 
     def slightly_wrong(*arguments):
         test = original(*arguments)
-        test.outputs[1][-1:] += 1 if dtype == "int8" else 0.01
+        test.outputs[1].values[-1:] += 1 if dtype == "int8" else 0.1
         return test
 
     export(model, tmp_path, name="m", target=target, self_test=True)
@@ -121,7 +121,7 @@ def test_javascript_instances_are_separate_and_check_their_arguments(tmp_path):
         console.log(JSON.stringify([firsts, messages, inputs[0].name]));"""
     firsts, messages, name = run_js(tmp_path, body)
     assert (firsts, name) == ([1, 7, 1, 1], HOSTILE)
-    assert "run(input0: Float32Array): [Float32Array];" in (tmp_path / "m.d.mts").read_text()
+    assert "run(input0: Float32Array): [Owned<Float32Array>];" in (tmp_path / "m.d.mts").read_text()
     assert messages == [
         "run() takes 1 array(s); it was given 0",
         "input 0 must be Float32Array(3); it is not a typed array",
@@ -129,6 +129,17 @@ def test_javascript_instances_are_separate_and_check_their_arguments(tmp_path):
         "input 0 must be Float32Array(3); it is Float32Array(2)",
         "this WebAssembly module was not exported with m.mjs",
     ]
+
+
+@pytest.mark.slow
+def test_the_self_test_allows_for_floats_that_round_to_another_step(tmp_path, rng):
+    tool("zig")
+    builder = ModelBuilder()
+    weights = rng.normal(0, 0.2, (64, 64)).astype(np.float32)
+    sums = builder.op("FULLY_CONNECTED", builder.input([2048, 64]), weights, None)
+    steps = builder.op("QUANTIZE", sums, dtype="int16", quantization=(1e-4, 0))
+    export(builder.build(steps), tmp_path, name="m", target="wasm", self_test=True)
+    assert run_js(tmp_path, "console.log((await load()).selfTest())") is True
 
 
 @pytest.mark.slow
@@ -151,6 +162,12 @@ def test_the_python_loader_needs_only_numpy(tmp_path):
         a.run([7.0, 8.0, 9.0])
     with pytest.raises(RuntimeError, match="operator 0 GATHER refused"):
         o["load"]().run(np.int32([3]))
+
+    export(
+        samples.cache_update(), tmp_path, name="o", shared=True
+    )  # This process keeps the old one.
+    with pytest.raises(ImportError, match="is from another export"):
+        runpy.run_path(str(tmp_path / "o.py"))
 
 
 @pytest.mark.slow

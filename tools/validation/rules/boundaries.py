@@ -20,7 +20,7 @@ from lucilite.tools.validation.submodels import Trace, with_outputs
 
 def discontinuous_operators(stepper: Stepper) -> list[int]:
     graph = stepper.graph
-    return [i for i in stepper.order if _has_boundaries(stepper.model, graph, graph.operators[i])]
+    return [i for i in stepper.order if has_boundaries(stepper.model, graph, graph.operators[i])]
 
 
 def with_probes(stepper: Stepper, candidates: Collection[int]) -> Model:
@@ -76,13 +76,13 @@ class DivergenceSearch:
         return True
 
 
-def _has_boundaries(model: Model, graph: Subgraph, operator: Operator) -> bool:
+def has_boundaries(model: Model, graph: Subgraph, operator: Operator) -> bool:
     """Whether the smallest change to a float input can make the result jump."""
     if called := called_subgraphs(operator):
         inner = (
             (model.subgraphs[i], each) for i in called for each in model.subgraphs[i].operators
         )
-        return any(_has_boundaries(model, *pair) for pair in inner)
+        return any(has_boundaries(model, *pair) for pair in inner)
     inputs = [graph.tensors[index] for index in operator.inputs if index is not None]
     if not any(each.type.dtype.kind in "fc" and each.data is None for each in inputs):
         return False
