@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from lucilite import Interpreter, LuciliteError, ModelWarning, export, load_mode
 from lucilite.interpreter.core.settings import Settings
 from lucilite.tools.conformance.generation.catalog import recipes_for
 from lucilite.tools.inspection.survey import survey
-from lucilite.tools.oracle.client import OPTIMIZED, XNNPACK, OracleRefusedError
+from lucilite.tools.oracle.client import OPTIMIZED, REFERENCE, XNNPACK, OracleRefusedError
 from lucilite.tools.oracle.matching import MODEL_TOLERANCE, difference
 from lucilite.tools.seeding.seeded_inputs import seeded_inputs
 from tests.support.cases import invoke, sampled
@@ -40,10 +41,13 @@ class PublicModel:
         return export(self.model, folder, name=self.name, target=target, shapes=shapes, **options)
 
     def expected(self):
-        try:
-            return litert.run_calls(self._content, self.calls)
-        except OracleRefusedError:
-            return litert.run_calls(self._content, self.calls, OPTIMIZED)
+        """Our `reference` backend judges a model with operators that LiteRT lacks."""
+        for runtime in REFERENCE, OPTIMIZED:
+            with suppress(OracleRefusedError):
+                return litert.run_calls(self._content, self.calls, runtime)
+        print(f"{self.name}: LiteRT refuses it")
+        interpreter = Interpreter(self.model, backend="reference")
+        return [invoke(interpreter, inputs) for inputs in self.calls]
 
     def sensitivity(self, expected):
         """How far LiteRT's own other kernels are from its reference. Rounding can be amplified."""
