@@ -7,6 +7,7 @@ import numpy as np
 
 from lucilite.compiler.cpu.standalone.constant_block import ConstantBlock
 from lucilite.models.element_type import Array
+from lucilite.models.format.leb128 import leb128
 
 _CUSTOM_SECTION = 0
 _TABLE_BYTES = 2 * 2**16  # An int16 for each int16.
@@ -15,8 +16,8 @@ _TABLE_BYTES = 2 * 2**16  # An int16 for each int16.
 def constants_section(
     name: str, constants: ConstantBlock, tables: Sequence[tuple[int, int]]
 ) -> bytes:
-    payload = _leb128(len(name)) + name.encode() + _compressed(constants.content(), tables)
-    return bytes([_CUSTOM_SECTION]) + _leb128(len(payload)) + payload
+    payload = leb128(len(name)) + name.encode() + _compressed(constants.content(), tables)
+    return bytes([_CUSTOM_SECTION]) + leb128(len(payload)) + payload
 
 
 def smooth_tables(constants: ConstantBlock) -> list[tuple[int, int]]:
@@ -48,7 +49,3 @@ def _compressed(constants: bytearray, tables: Sequence[tuple[int, int]]) -> byte
     planes = halves.view(np.uint8).reshape(-1, 4).T.tobytes()
     compressor = zlib.compressobj(strategy=zlib.Z_RLE)
     return compressor.compress(planes) + compressor.flush()
-
-
-def _leb128(number: int) -> bytes:
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _leb128(number >> 7)

@@ -7,6 +7,7 @@ import numpy as np
 
 from lucilite.models.element_type import ElementType
 from lucilite.models.errors import ModelError
+from lucilite.models.format.leb128 import leb128
 
 # Field numbers: of a NodeDef, of an entry in its map of attributes, and of an attribute's value.
 _OPERATOR, _ATTRIBUTE = 2, 5
@@ -88,9 +89,5 @@ def write_node_def(name: str, attributes: Mapping[str, int | ElementType]) -> by
 
 def _field(number: int, value: int | bytes) -> bytes:
     if isinstance(value, int):
-        return _varint(8 * number + _VARINT) + _varint(value)
-    return _varint(8 * number + _BYTES) + _varint(len(value)) + value
-
-
-def _varint(value: int) -> bytes:
-    return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + _varint(value >> 7)
+        return leb128(8 * number + _VARINT) + leb128(value)
+    return leb128(8 * number + _BYTES) + leb128(len(value)) + value
