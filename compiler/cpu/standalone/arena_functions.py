@@ -10,7 +10,7 @@ from lucilite.models.element_type import Array
 
 
 def reset_function(program: StandaloneProgram, name: str, block: ConstantBlock) -> Function:
-    f, offsets = Function(f"{name}_reset", program.target, POINTER), program.offsets()
+    f, offsets = Function(f"{name}_reset", program.target, POINTER), program.offsets
     for operand, values in program.initial.items():
         write_values(f.parameters[0] + offsets[operand], values, block)
     return f
@@ -20,7 +20,7 @@ def address_function(
     program: StandaloneProgram, symbol: str, operands: Sequence[Operand]
 ) -> Function:
     """It gives the address of one of these operands, or null if the index is out of range."""
-    f, offsets = Function(symbol, program.target, POINTER, INT32), program.offsets()
+    f, offsets = Function(symbol, program.target, POINTER, INT32), program.offsets
     arena, index = f.parameters
     address = Variable(f.index(0).cast("inttoptr", POINTER))
     for case in f.switch(index, range(len(operands))):

@@ -1,6 +1,7 @@
 """A whole model as one program, with a place for everything that it reads and writes."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 from lucilite.compiler.arena import ArenaLayout
 from lucilite.compiler.cpu.routine import ARGUMENT_BYTES, round_up
@@ -28,6 +29,7 @@ class StandaloneProgram:
     updates: Mapping[Operand, Operand]  # Outputs that must start out equal to an input.
     initial: Mapping[Operand, Array]  # What `reset` writes: the state, and constant outputs.
 
+    @cached_property
     def offsets(self) -> dict[Operand, int]:
         offsets = dict(self.layout.offsets)
         for output, source in self.updates.items():  # It moves onto its input, with its parts.

@@ -86,7 +86,7 @@ def _records(image: ProgramImage) -> Array:
 
 def _arguments(program: StandaloneProgram, block: ConstantBlock) -> Array:
     """A region and an offset for each argument. This adds the image's constants to the block."""
-    image, offsets = program.assembly.image, program.offsets()
+    image, offsets = program.assembly.image, program.offsets
     places = [
         *((_Region.ARENA, offsets[each]) for each in image.tensors),
         *((_Region.CONSTANTS, block.add_shared(each)) for each in image.constants),

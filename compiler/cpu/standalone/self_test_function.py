@@ -29,7 +29,7 @@ def self_test_function(
     program: StandaloneProgram, name: str, block: ConstantBlock, test: SelfTest
 ) -> Function:
     """It returns 0, the status of a run that fails, or -1 - i for the first wrong output i."""
-    f, offsets = Function(f"{name}_self_test", program.target, POINTER), program.offsets()
+    f, offsets = Function(f"{name}_self_test", program.target, POINTER), program.offsets
     (arena,), status = f.parameters, Variable(f.constant(INT32, 0))
     f.call(f"{name}_reset", VOID, arena)
     with f.loop(0, test.calls), f.when(status.get().compare("eq", 0)):
