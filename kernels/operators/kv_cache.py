@@ -109,9 +109,8 @@ class UpdateKvCache(CacheUpdate):
         row = int(positions[0] - start[0]) - slide
         caches = [cache.copy() for cache in caches]
         for cache, rows in zip(caches, (keys, values), strict=True):
-            cache[:, : max(self.length - slide, 0)] = cache[
-                :, slide:
-            ]  # As in LiteRT, the rest stays.
+            # As in LiteRT, the rows at the end keep their old values.
+            cache[:, : max(self.length - slide, 0)] = cache[:, slide:]
             cache[:, row : row + self.count] = rows
         self.context.resources.update(zip(self.state, (start + slide, *caches), strict=True))
         return [cache.copy() for cache in caches]
